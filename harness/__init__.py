@@ -1,0 +1,1 @@
+"""What runs inside a cell, and the types that the host shares with it."""

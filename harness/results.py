@@ -1,0 +1,162 @@
+"""What happened to a case in a cell. Standard library only: the host and every cell import it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    """In order from best to worst."""
+
+    PASS = "pass"
+    ROUNDING = "rounding"
+    DISPUTED = "disputed"
+    SKIPPED = "skipped"
+    NO_REFERENCE = "no-reference"
+    UNSUPPORTED = "unsupported"
+    ERROR = "error"
+    FAILED = "failed"
+    TIMEOUT = "timeout"
+    CRASH = "crash"
+    WRONG_DTYPE = "wrong-dtype"
+    WRONG_SHAPE = "wrong-shape"
+    WRONG_VALUE = "wrong-value"
+    BROKEN = "broken"
+
+    @property
+    def severity(self) -> int:
+        return _SEVERITY[self]
+
+    @property
+    def wrong(self) -> bool:
+        """A silent wrong answer."""
+        return self in (Outcome.WRONG_VALUE, Outcome.WRONG_SHAPE, Outcome.WRONG_DTYPE)
+
+    @property
+    def judged(self) -> bool:
+        return self not in (Outcome.SKIPPED, Outcome.NO_REFERENCE, Outcome.BROKEN)
+
+    @property
+    def accepted(self) -> bool:
+        """Compared, and not held against TVM."""
+        return self in (Outcome.PASS, Outcome.ROUNDING, Outcome.DISPUTED)
+
+    @property
+    def against_tvm(self) -> bool:
+        return self.judged and not self.accepted
+
+
+_SEVERITY = {outcome: rank for rank, outcome in enumerate(Outcome)}
+
+
+def worst(outcomes: Iterable[Outcome]) -> Outcome:
+    return max(outcomes, key=_SEVERITY.__getitem__)
+
+
+class Stage(StrEnum):
+    """The steps of one case. Only import, compile and run are TVM's."""
+
+    LOAD = "load"
+    TRACE = "trace"
+    IMPORT = "import"
+    COMPILE = "compile"
+    REFERENCE = "reference"
+    RUN = "run"
+    JUDGE = "judge"
+    ARBITER = "arbiter"
+
+    @property
+    def is_tvm(self) -> bool:
+        return self in (Stage.IMPORT, Stage.COMPILE, Stage.RUN)
+
+
+class Mode(StrEnum):
+    """Full: the cell's own TVM does everything. Cross: the x86-64 TVM of its stack compiles for it."""
+
+    FULL = "full"
+    CROSS = "cross"
+
+
+@dataclass(frozen=True)
+class Element:
+    """One element's three values, as text: JSON has no NaN, and no float holds every int64."""
+
+    index: tuple[int, ...]
+    tvm: str
+    reference: str
+    arbiter: str | None = None
+
+
+@dataclass(frozen=True)
+class ErrorMap:
+    """Where in a tensor the error lies: its last two axes, pooled to a small grid.
+
+    `levels` has one digit per grid square, row by row: 0 where nothing differs, 1 to 9 for the square's
+    largest error as a share of the tensor's largest.
+    """
+
+    rows: int
+    columns: int
+    levels: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The figures of the output that decided a comparison. Floats are finite or None."""
+
+    output: str
+    dtype: str
+    shape: tuple[int, ...]
+    elements: int
+    differing: int  # outside the direct tolerance
+    wrong: int = 0  # of those, held against TVM
+    nan_mismatches: int = 0
+    inf_mismatches: int = 0
+    max_error: float | None = None  # largest finite |TVM - reference|
+    tvm_ulp: float | None = None  # from the arbiter where one ran, else from the reference
+    reference_ulp: float | None = None  # from the arbiter
+    arbiter: str | None = None  # what arbitrated, if anything could
+    worst: tuple[Element, ...] = ()  # worst first
+    error_map: ErrorMap | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    outcome: Outcome
+    message: str = ""  # the judge's sentence, TVM's message, or why nothing was compared
+    stage: Stage | None = None  # where it stopped, if it did not reach a verdict
+    detail: str = ""  # a traceback, or the end of what a dying worker printed
+    evidence: Evidence | None = None
+    with_arbiter: bool = False  # disputed only: TVM is on the arbiter's side in every element
+    reference: str = ""  # what TVM was compared with
+    tvm_hash: str = ""  # of TVM's outputs
+    reference_hash: str = ""
+    vector: str | None = None  # widest vector code emitted ("none", "neon", "sve", ...); None if not examined
+    notes: tuple[str, ...] = ()  # how the case was run: bound inputs, sizes given to symbolic dimensions
+    seconds: float = 0.0
+
+    # The host adds the rest.
+    case: str = ""
+    cell: str = ""
+    suite: str = ""  # empty for a case given by path
+    operators: tuple[str, ...] = ()
+    digest: str = ""  # of the frozen case
+    mode: Mode = Mode.FULL  # how this result was made
+    cross_outcome: Outcome | None = None  # what cross mode said, where full mode then had the last word
+    seen: tuple[Outcome, ...] = ()  # the outcome of every try, where there were several
+    cached: bool = False
+    expected: bool = True
+    reason: str = ""  # the expectation's reason, or why the result is unexpected
+    issue: str = ""  # the expectation's upstream issue, as apache/tvm#123 or a link
+    rerun: tuple[str, ...] = ()  # options of `run` that select this case alone, --cell aside
+
+    @property
+    def flaky(self) -> bool:
+        return len(set(self.seen)) > 1
+
+    @property
+    def right(self) -> bool:
+        """Compared, and not found wrong."""
+        return self.outcome.accepted and (self.outcome is not Outcome.DISPUTED or self.with_arbiter)

@@ -1,0 +1,1 @@
+"""The host side: cells, layers, engines, scheduling, expectations and the command line."""

@@ -1,0 +1,1 @@
+"""JUnit out and in, the merge, and the reports made from it."""
