@@ -3,7 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import errno
 from collections.abc import Iterable
+
+SPACE_REMEDY = (
+    "Free some space (see `tvm-matrix clean`), select fewer cells, or set TVM_MATRIX_CACHE to another disk."
+)
 
 
 class MatrixError(Exception):
@@ -31,3 +36,9 @@ def unknown(kind: str, word: str, known: Iterable[str], where: str = "") -> Usag
     hint = f"Did you mean {nearest[0]!r}? " if nearest else ""
     prefix = f"{where}: " if where else ""
     return UsageError(f"{prefix}unknown {kind} {word!r}. {hint}Choose from: {', '.join(names)}.")
+
+
+def from_system(error: OSError) -> BrokenError:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    remedy = f"The disk is full. {SPACE_REMEDY}" if full else "Put that right, and run the command again."
+    return BrokenError(f"{error}. {remedy}")

@@ -1,0 +1,130 @@
+"""The built-in matrix.toml, with the user's file laid over it."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+import platformdirs
+from packaging.requirements import InvalidRequirement, Requirement
+
+from matrix import tomlfiles
+from matrix.errors import UsageError, unknown
+
+FORMAT = 1
+PACKAGE = Path(__file__).resolve().parent
+# Package data in a wheel, a top-level folder in a checkout.
+DOCKER = PACKAGE / "docker" if (PACKAGE / "docker").is_dir() else PACKAGE.parent / "docker"
+
+Arch = Literal["x86_64", "aarch64"]
+ARCHES: tuple[Arch, ...] = ("x86_64", "aarch64")
+Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
+
+
+class Table(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=True, omit_defaults=True):
+    """A table of a TOML file."""
+
+
+class Stack(Table, frozen=True):
+    tvm: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]  # TVM first, then what only it needs
+    torch: str
+    torchvision: str
+    onnx: str
+    onnxruntime: str
+    packages: tuple[str, ...] = ()
+    python: Annotated[str, msgspec.Meta(pattern=r"^3\.(1[1-9]|[2-9]\d)$")] = "3.11"
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """Every requirement but TVM's."""
+        pinned = (f"{name}=={getattr(self, name)}" for name in ("torch", "torchvision", "onnx", "onnxruntime"))
+        return (*pinned, *self.packages, "ml-dtypes", "setuptools")
+
+    @property
+    def requirements(self) -> tuple[str, ...]:
+        return (*self.tvm, *self.references)
+
+
+class Profile(Table, frozen=True):
+    arch: Arch | None = None
+    stacks: tuple[str, ...] = ("*",)
+    mcpu: str = ""
+    qemu_cpu: str = "neoverse-n1"  # QEMU's own default has SME and 512-bit SVE, like no real server
+    features: tuple[str, ...] = ()  # that the CPU must have, as Linux names them
+    pipeline: Literal["default", "fused"] = "default"
+
+
+class Suite(Table, frozen=True):
+    path: str
+
+
+class Config(Table, frozen=True):
+    """Paths are absolute once loaded."""
+
+    stacks: dict[str, Stack]
+    profiles: dict[str, Profile]
+    default_cells: tuple[str, ...]
+    default_suites: tuple[str, ...]
+    prepare: str
+    suites: dict[str, Suite] = {}
+    expectations: tuple[str, ...] = ()
+    builtin_expectations: bool = True
+    locks: str = str(DOCKER / "locks")
+    torch_index: str = ""
+    daemons: dict[Arch, str] = {}
+    timeout: Positive = 120  # seconds for one stage of one case, natively
+    memory_gb: Positive = 6  # for one worker
+
+
+def load(path: Path | None = None) -> Config:
+    source = PACKAGE / "matrix.toml"
+    table = tomlfiles.read(source, FORMAT)
+    if path is not None:
+        source = path
+        _lay_over(table, {"locks": "locks", **tomlfiles.read(path, FORMAT)})
+    if index := os.environ.get("TVM_MATRIX_TORCH_INDEX"):
+        table["torch-index"] = index
+    config = tomlfiles.convert(table, Config, source)
+    _check(config, source)
+
+    def absolute(name: str) -> str:
+        return str(source.absolute().parent / Path(name).expanduser())
+
+    return msgspec.structs.replace(
+        config,
+        suites={name: Suite(absolute(suite.path)) for name, suite in config.suites.items()},
+        expectations=tuple(map(absolute, config.expectations)),
+        locks=absolute(config.locks),
+    )
+
+
+def cache_folder() -> Path:
+    named = os.environ.get("TVM_MATRIX_CACHE")
+    return Path(named).expanduser().absolute() if named else platformdirs.user_cache_path("tvm-matrix")
+
+
+def _lay_over(table: dict[str, Any], changes: dict[str, Any]) -> None:
+    for key, value in changes.items():
+        if isinstance(value, dict) and isinstance(table.get(key), dict):
+            _lay_over(table[key], value)
+        else:
+            table[key] = value
+
+
+def _check(config: Config, source: Path) -> None:
+    for name in (*config.stacks, *config.profiles, *config.suites):
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
+            raise UsageError(f"{source}: {name!r} cannot be a name. Use letters, digits, '.', '_' and '-'.")
+    if config.prepare not in config.stacks:
+        raise unknown("stack", config.prepare, config.stacks, f"{source}, prepare")
+    for name, stack in config.stacks.items():
+        for text in stack.requirements:
+            try:
+                by_address = Requirement(text).url is not None
+            except InvalidRequirement:
+                by_address = True
+            if by_address:
+                raise UsageError(f"{source}, stacks.{name}: {text!r} is not a requirement like 'name==1.2'.")

@@ -1,0 +1,42 @@
+"""What runs a cell. The rest of the host sees only the two interfaces here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from matrix.cells import Cell
+from matrix.config import Arch
+
+STDOUT, STDERR = 1, 2
+
+
+class Process(Protocol):
+    """A cell's Python. It ends when its input does, so it cannot outlive the command."""
+
+    def write(self, data: bytes) -> None:
+        """Raises OSError where it has gone."""
+
+    def read(self, timeout: float) -> tuple[int, bytes] | None:
+        """The next piece of STDOUT or STDERR, or None at their end. Raises TimeoutError."""
+
+    def interrupt(self) -> None:
+        """Make `read` come to its end soon. Any thread may call this."""
+
+    def close(self) -> tuple[int, str]:
+        """End it and leave nothing behind. Gives its exit code and, in words, how it ended."""
+
+
+class Engine(Protocol):
+    name: str
+    arch: Arch  # of the machine that runs the cells
+    machine: str  # names that machine's CPU in the result cache's key, and in nothing that people read
+    cpus: int
+    memory: int  # bytes
+
+    def check_space(self, cells: Sequence[Cell]) -> None: ...
+
+    def build(self, cell: Cell) -> None: ...
+
+    def start(self, cell: Cell, arguments: Sequence[str]) -> Process:
+        """Run the built cell's Python with these arguments."""

@@ -1,0 +1,110 @@
+"""Runs a cell's layers where they lie in the cache: no daemon, no root, and no confinement."""
+
+from __future__ import annotations
+
+import os
+import resource
+import selectors
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from matrix import launch, layers, machine, processes
+from matrix.cells import Cell, this_arch
+from matrix.config import Config
+from matrix.engines import STDERR, STDOUT
+from matrix.errors import UsageError
+from matrix.launch import Launch
+from matrix.layers import Layer
+from matrix.store import Store
+
+
+class LocalEngine:
+    name = "local"
+
+    def __init__(self, config: Config, store: Store) -> None:
+        if {":", ";"} & set(str(store.folder)):
+            raise UsageError(f"{store.folder} has a ':' or ';', which splits search paths. Move the cache.")
+        self._config = config
+        self._store = store
+        self.arch = this_arch()
+        self.machine = machine.cpu_identity()
+        self.cpus = machine.cpus()
+        self.memory = machine.free_memory()
+
+    def check_space(self, cells: Sequence[Cell]) -> None:
+        self._store.check_space(layer for cell in cells for layer in self._layers(cell))
+
+    def build(self, cell: Cell) -> None:
+        self._store.ensure_all(self._layers(cell))
+
+    def launch(self, cell: Cell, tmp: str) -> Launch:
+        return launch.of_cell(cell, self.arch, self._layers(cell), self._store.path, tmp)
+
+    def start(self, cell: Cell, arguments: Sequence[str]) -> LocalProcess:
+        # In the cache, since /tmp may forbid execution, and a cell loads libraries that it has just built.
+        parent = self._store.folder.with_name("tmp")
+        parent.mkdir(exist_ok=True)
+        tmp = tempfile.mkdtemp(dir=parent)
+        return LocalProcess(self.launch(cell, tmp), arguments, Path(tmp), int(self._config.memory_gb * 2**30))
+
+    def _layers(self, cell: Cell) -> list[Layer]:
+        """This machine is the operating system."""
+        return [layer for layer in layers.of_cell(self._config, cell, self.arch) if layer.kind != "os"]
+
+
+class LocalProcess:
+    def __init__(self, command: Launch, arguments: Sequence[str], tmp: Path, memory: int) -> None:
+        self._tmp = tmp
+        self._child = child = processes.Child(
+            [*command.python, *arguments],
+            scratch=tmp,
+            env=command.environment,
+            cwd=tmp,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+        )
+        # Set from outside, since QEMU ignores what its guest sets. RLIMIT_AS would break torch's import.
+        with suppress(ProcessLookupError, PermissionError):
+            resource.prlimit(child.pid, resource.RLIMIT_DATA, (memory, memory))
+            resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
+        assert child.stdin and child.stdout and child.stderr  # noqa: PT018
+        self._pipes = (child.stdin, child.stdout, child.stderr)
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(child.stdout, selectors.EVENT_READ, STDOUT)
+        self._selector.register(child.stderr, selectors.EVENT_READ, STDERR)
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[os.write(self._pipes[0].fileno(), rest) :]
+
+    def read(self, timeout: float) -> tuple[int, bytes] | None:
+        while self._selector.get_map():
+            ready = self._selector.select(timeout)
+            if not ready:
+                raise TimeoutError
+            key = min((key for key, _ in ready), key=lambda key: key.data)  # a flood cannot starve results
+            if data := os.read(key.fd, 1 << 20):
+                return key.data, data
+            self._selector.unregister(key.fileobj)
+        return None
+
+    def interrupt(self) -> None:
+        self._child.kill_group()
+
+    def close(self) -> tuple[int, str]:
+        if not self._selector.get_map():  # it is ending by itself
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(5)
+        code = self._child.end()
+        self._selector.close()
+        for pipe in self._pipes:
+            pipe.close()
+        shutil.rmtree(self._tmp, ignore_errors=True)
+        return code, processes.describe_exit(code)

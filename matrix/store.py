@@ -1,0 +1,230 @@
+"""Builds layers into the cache, each once and atomically, and notices when one has been damaged."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import threading
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from matrix import launch, layers, processes
+from matrix.cells import this_arch
+from matrix.config import Config
+from matrix.errors import SPACE_REMEDY, BrokenError
+from matrix.files import gigabytes, size_of
+from matrix.layers import Layer
+from matrix.progress import Progress
+
+RESERVE = 1_000_000_000  # bytes that a build leaves free
+
+# What no cell reads: documentation, locales, test data, and the files for building against CUDA or torch.
+_WASTE = {
+    "conda": ("conda-meta", "share/doc", "share/man", "share/info", "*/sysroot/usr/lib64/locale", "*/sysroot/usr/share"),
+    "wheels": ("bin", ".lock", "torch/include", "torch/test", "nvidia/*/include", "nvidia/*/lib/*.a"),
+}
+
+
+class Manifest(msgspec.Struct):
+    label: str
+    files: dict[str, tuple[int, int, int]]  # size, time of change, CRC-32
+    format: int = 1
+
+
+class Store:
+    def __init__(self, folder: Path, config: Config, progress: Progress) -> None:
+        self.folder = folder
+        self._config = config
+        self._progress = progress
+        self._sound: set[str] = set()
+        self._busy: set[str] = set()
+
+    def path(self, layer: Layer) -> Path:
+        return self.folder / layer.name / "root"
+
+    def has(self, layer: Layer) -> bool:
+        return self.path(layer).is_dir()
+
+    def ensure(self, layer: Layer) -> Path:
+        """The layer's folder, built first if it is missing or damaged."""
+        if layer.name not in self._sound:
+            with self._locked(layer):
+                if self.has(layer) and (damage := _damage(self.folder / layer.name)):
+                    self._progress.say(f"The layer of {layer.label} is damaged ({damage}). Rebuilding it.")
+                    self._discard(layer)
+                if not self.has(layer):
+                    self._build(layer)
+            self._sound.add(layer.name)
+        return self.path(layer)
+
+    def ensure_all(self, wanted: Iterable[Layer]) -> None:
+        """Leaves for last what another thread is building, so that two cells never idle on one layer."""
+        pending = list(wanted)
+        while pending:
+            layer = min(pending, key=lambda layer: layer.name in self._busy)
+            pending.remove(layer)
+            self._busy.add(layer.name)
+            self.ensure(layer)
+
+    @contextmanager
+    def borrow(self, layer: Layer) -> Iterator[Path]:
+        """The layer's folder for a while. If the cache did not hold it, it does not keep it."""
+        if self.has(layer) or layer.kind == "python":  # which compiles the other layers' bytecode
+            yield self.ensure(layer)
+            return
+        with self._locked(layer), self._staging(layer) as staging:
+            self._fill(layer, staging)
+            yield staging / "root"
+
+    def check_space(self, wanted: Iterable[Layer]) -> None:
+        missing = {layer.name: layer.estimated_size for layer in wanted if not self.has(layer)}
+        check_space(self.folder, sum(missing.values()))
+
+    @contextmanager
+    def _locked(self, layer: Layer) -> Iterator[None]:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder / f"{layer.name}.lock")
+        try:
+            lock.acquire(timeout=3)
+        except Timeout:
+            with self._progress.step(f"Waiting for {layer.label}, which is being built"):
+                lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _staging(self, layer: Layer) -> Iterator[Path]:
+        staging = self.folder / f"{layer.name}.partial"
+        shutil.rmtree(staging, ignore_errors=True)  # what a killed run left
+        try:
+            (staging / "root").mkdir(parents=True)
+            yield staging
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+    def _discard(self, layer: Layer) -> None:
+        with self._staging(layer) as staging:
+            (self.folder / layer.name).rename(staging / "discarded")
+
+    def _build(self, layer: Layer) -> None:
+        with self._staging(layer) as staging:
+            self._fill(layer, staging)
+            manifest = Manifest(layer.label, dict(_survey(staging / "root")))
+            (staging / "manifest.json").write_bytes(msgspec.json.encode(manifest))
+            shutil.rmtree(self.folder / layer.name, ignore_errors=True)
+            staging.rename(self.folder / layer.name)
+
+    def _fill(self, layer: Layer, staging: Path) -> None:
+        root = staging / "root"
+        native = layers.python_layer(self._config, layer.python, this_arch()) if layer.python else None
+        compiler = None if native is None else root if native.name == layer.name else self.ensure(native)
+        for name, data in layer.files:
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(data)
+        with self._progress.step(f"Building {layer.label}", quiet=not layer.pins) as step:
+            if layer.pins:
+                with _watching(staging, step):
+                    _install(layer, staging)
+            if compiler:
+                step.show("compiling bytecode")
+                _compile_bytecode(compiler, layer, root)
+            step.show(gigabytes(size_of(root)))
+
+
+def check_space(folder: Path, needed: int) -> None:
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    if needed and free < needed + min(needed, RESERVE):
+        raise BrokenError(
+            f"these cells need about {gigabytes(needed)} more in {folder}, "
+            f"which has {gigabytes(free)} free. {SPACE_REMEDY}"
+        )
+
+
+def _install(layer: Layer, staging: Path) -> None:
+    from matrix.installers import conda, wheels  # slow to import, and rarely needed
+
+    assert layer.arch
+    root, downloads = staging / "root", staging / "downloads"
+    if layer.kind in ("torch", "stack"):
+        wheels.install(
+            layer.pins, layer.arch, layer.python, root, downloads, only_from=layer.only_from, own_files=layer.own_files
+        )
+    else:
+        conda.install(layer.pins, layer.arch, root, downloads, str(launch.in_image(layer)))
+    shutil.rmtree(downloads)
+    for pattern in _WASTE["wheels" if layer.kind in ("torch", "stack") else "conda"]:
+        for path in list(root.glob(pattern)):
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+    if layer.kind == "os":
+        prefix = root.rename(staging / "prefix")
+        (prefix / launch.sysroot(layer.arch)).rename(root)
+        shutil.rmtree(prefix)
+
+
+def _compile_bytecode(python_root: Path, layer: Layer, root: Path) -> None:
+    """Bytecode is the same on every architecture, so this machine's build of the cell's Python makes it."""
+    python = launch.native_python(python_root, layer.python, this_arch())
+    options = ["-qq", "-f", "--invalidation-mode", "unchecked-hash", "-x", r"/(tests|idlelib|3rdparty)/"]
+    try:
+        processes.run([*python, "-IB", "-W", "ignore", "-m", "compileall", *options, str(root)], {})
+    except subprocess.CalledProcessError as error:
+        if error.returncode != 1 or error.output:  # a silent 1: some file is written for another Python
+            raise BrokenError(f"Python {layer.python} does not run on this machine: {error.output}") from None
+
+
+@contextmanager
+def _watching(folder: Path, step: Progress.Step) -> Iterator[None]:
+    """Show how much has arrived, which neither installer reports."""
+    done = threading.Event()
+    before = shutil.disk_usage(folder).used
+
+    def watch() -> None:
+        while not done.wait(1):
+            step.show(f"{gigabytes(max(0, shutil.disk_usage(folder.parent).used - before))} written")
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+
+
+def _survey(root: Path) -> Iterator[tuple[str, tuple[int, int, int]]]:
+    for folder, _, names in os.walk(root):
+        for path in (Path(folder, name) for name in names):
+            status = path.lstat()
+            yield str(path.relative_to(root)), (status.st_size, status.st_mtime_ns, _checksum(path))
+
+
+def _checksum(path: Path) -> int:
+    if path.is_symlink():
+        return zlib.crc32(bytes(path.readlink()))
+    checksum = 0
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
+
+
+def _damage(folder: Path) -> str:
+    """What is wrong with a built layer. Only a file whose time has changed is read."""
+    name = "manifest.json"
+    try:
+        manifest = msgspec.json.decode((folder / name).read_bytes(), type=Manifest)
+        root = f"{folder}/root/"
+        for name, (size, modified, checksum) in manifest.files.items():
+            status = os.lstat(root + name)
+            if status.st_size != size or (status.st_mtime_ns != modified and _checksum(Path(root + name)) != checksum):
+                return f"{name} has changed"
+    except (OSError, msgspec.DecodeError):
+        return f"{name} cannot be read"
+    return ""
