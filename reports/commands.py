@@ -1,0 +1,20 @@
+"""The commands that a report offers for one result. Another tool's results have none."""
+
+from __future__ import annotations
+
+from harness.results import Mode, Result
+from reports.escaping import shell
+
+
+def rerun(result: Result) -> str:
+    return _command("run", result, ("--mode", "cross") if result.mode is Mode.CROSS else ())
+
+
+def repro(result: Result) -> str:
+    return _command("repro", result, ("--out", "repro"))
+
+
+def _command(verb: str, result: Result, options: tuple[str, ...]) -> str:
+    if not result.rerun:
+        return ""
+    return " ".join(map(shell, ("tvm-matrix", verb, "--cell", result.cell, *result.rerun, *options)))

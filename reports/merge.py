@@ -1,0 +1,175 @@
+"""Merging runs into one report, and finding what is missing from it or disputed in it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.results import Result
+from reports import records, sources
+from reports.differences import tvm_version
+from reports.errors import ReportError
+from reports.report import Conflict, Gap, Report
+from reports.run import CellInfo, CellRun, Plan
+from reports.wording import count, listing
+
+__all__ = ["Report", "load", "merge"]
+
+
+def load(paths: Sequence[str | Path], *, shard: int | None = None, plan: Plan | None = None) -> Report:
+    """Merge JUnit files and folders of them. `CELL=PATH` names the cell of another tool's file.
+
+    With `shard`, only that shard's cases are due. With `plan`, its cases are due even if no file carries it.
+    """
+    found = sources.read(paths, may_be_empty=plan is not None)
+    if plan is not None and all(run.plan != plan for run in found.runs):
+        # Empty runs carry the plan into the output folder, so that merging it again finds the same gaps.
+        found.runs += [CellRun(CellInfo(cell), plan, ()) for cell in plan.cells]
+    if not found.runs:
+        raise ReportError("There is nothing to report. Give a run's output folder, or JUnit XML files.")
+    return replace(merge(found.runs, shard=shard), foreign_files=frozenset(found.foreign_files))
+
+
+def merge(runs: Iterable[CellRun], *, shard: int | None = None) -> Report:
+    """The report does not depend on the order of the runs, nor on how often each is given."""
+    by_cell: dict[str, list[CellRun]] = defaultdict(list)
+    for run in runs:
+        if run not in by_cell[run.cell.id]:
+            by_cell[run.cell.id].append(run)
+    plans = sorted(
+        {run.plan for own in by_cell.values() for run in own}, key=lambda p: (p.cells, p.cases, p.shards)
+    )
+    for own in by_cell.values():
+        own.sort(key=lambda run: (run.shard, records.dump(run.cell), plans.index(run.plan)))
+    shards = max((plan.shards for plan in plans), default=1)
+    shard = shard if shards > 1 else None
+
+    ids = {*by_cell, *(cell for plan in plans for cell in plan.cells)}
+    cells = _ordered([_describe(cell, by_cell[cell]) for cell in ids], plans)
+    results: list[Result] = []
+    gaps: list[Gap] = []
+    conflicts: list[Conflict] = []
+    for cell in cells:
+        own = by_cell[cell.id]
+        settled = _settle(cell.id, own, conflicts)
+        results += settled.values()
+        gaps += _gaps(cell, own, settled, plans, shard)
+    results.sort(key=lambda result: result.case)
+    ordered_runs = [run for cell in cells for run in by_cell[cell.id]]
+    return Report(results, cells, gaps, conflicts, ordered_runs, (shard, shards) if shard else None)
+
+
+def _distinct(values: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(filter(None, values)))
+
+
+def _describe(cell: str, runs: Sequence[CellRun]) -> CellInfo:
+    """One description from those of a cell's shards, which may have run on different machines."""
+    infos = [run.cell for run in runs]
+    if not infos:
+        return CellInfo(cell)
+    fullest = max(infos, key=lambda info: (len(info.versions), bool(info.arch)))
+    ways = _distinct(info.execution for info in infos if info.execution != fullest.execution)
+    return replace(
+        fullest,
+        cpu="; ".join(_distinct(info.cpu for info in infos)),
+        engine="; ".join(_distinct(info.engine for info in infos)),
+        notes=(*_distinct(note for info in infos for note in info.notes), *(f"partly {way}" for way in ways)),
+        problem="\n".join(_distinct(info.problem for info in infos)),
+    )
+
+
+def _ordered(cells: Sequence[CellInfo], plans: Sequence[Plan]) -> list[CellInfo]:
+    """As planned where one plan has every cell, and otherwise as a single run would have planned them."""
+    for plan in plans:
+        if len(set(plan.cells)) == len(cells):
+            return sorted(cells, key=lambda cell: plan.cells.index(cell.id))
+    return sorted(
+        cells,
+        key=lambda c: (tvm_version(c), c.stack or c.id * (not c.arch), c.profile, c.arch != "x86_64", c.id),
+    )
+
+
+def _settle(cell: str, runs: Sequence[CellRun], conflicts: list[Conflict]) -> dict[str, Result]:
+    """One result a case. What the runs disagree about is added to `conflicts`."""
+    builds = [{**run.cell.versions, "LLVM": run.cell.llvm, "target": run.cell.target} for run in runs]
+    for part in sorted({part for build in builds for part in build}):
+        if len(values := _distinct(build.get(part, "") for build in builds)) > 1:
+            conflicts.append(Conflict(cell, "", f"The files disagree about its {part}: {listing(values)}."))
+
+    claims: dict[str, list[Result]] = defaultdict(list)
+    for run in runs:
+        for result in run.results:
+            claims[result.case].append(result if result.cell == cell else replace(result, cell=cell))
+    settled = {}
+    for case, results in sorted(claims.items()):
+        if len(results) > 1:
+            results.sort(key=lambda r: (-r.outcome.severity, r.expected, not r.flaky, r.cached, repr(r)))
+            variants = {(r.outcome, r.expected, r.digest): r for r in reversed(results)}
+            if len(variants) > 1:
+                conflicts.append(conflict := _conflict(tuple(reversed(variants.values()))))
+                results = [_worst(conflict)]
+        settled[case] = results[0]
+    return settled
+
+
+def _conflict(results: tuple[Result, ...]) -> Conflict:
+    said = _distinct(f"{result.outcome}{'' if result.expected else ' (unexpected)'}" for result in results)
+    message = f"The files disagree: {listing(said)}." if len(said) > 1 else f"The files agree on {said[0]}."
+    if len({result.digest for result in results}) > 1:
+        message += " They ran different models or inputs under this name."
+    return Conflict(results[0].cell, results[0].case, message, results)
+
+
+def _worst(conflict: Conflict) -> Result:
+    """As with tries in one run: the worst outcome stands, and is expected only if one rule allows them all."""
+    results = conflict.results
+    mixed = len({result.outcome for result in results}) > 1 and any(r.outcome.against_tvm for r in results)
+    one_rule = bool(results[0].reason) and len({result.reason for result in results}) == 1
+    if all(result.expected for result in results) and (one_rule or not mixed):
+        return results[0]
+    return replace(results[0], expected=False, reason=conflict.message)
+
+
+def _gaps(
+    cell: CellInfo,
+    runs: Sequence[CellRun],
+    results: dict[str, Result],
+    plans: Sequence[Plan],
+    shard: int | None,
+) -> list[Gap]:
+    gaps = []
+    counted = set(results)
+    for plan in (plan for plan in plans if cell.id in plan.cells):
+        absent: dict[int, list[str]] = {}
+        for number in (
+            [shard] if shard and plan.shards > 1 else range(1, min(plan.shards, len(plan.cases)) + 1)
+        ):
+            if cases := [case for case in plan.share(number) if case not in counted]:
+                absent[number] = cases
+                counted.update(cases)
+        if absent:
+            gaps.append(_absence(cell.id, plan, absent, anything=bool(results)))
+    if problems := _distinct(run.cell.problem for run in runs):
+        # The problem is why the results are missing, so they make one gap.
+        cases = sorted(case for gap in gaps for case in gap.cases)
+        return [Gap(cell.id, "\n".join([*problems, *(gap.message for gap in gaps)]), tuple(cases))]
+    # A shard may be dealt nothing that applies to the cell. Only the merge of all shards can tell.
+    if not gaps and not shard and not any(result.outcome.judged for result in results.values()):
+        outcomes = listing(sorted({result.outcome.value for result in results.values()}), "or")
+        why = f"every result is {outcomes}" if results else "it has no cases"
+        gaps.append(Gap(cell.id, f"The cell judged nothing: {why}."))
+    return gaps
+
+
+def _absence(cell: str, plan: Plan, absent: dict[int, list[str]], *, anything: bool) -> Gap:
+    cases = sorted(case for share in absent.values() for case in share)
+    if not anything and len(cases) == len(plan.cases):
+        return Gap(cell, f"No results: {count(len(cases), 'case')} planned.", tuple(cases))
+    message = f"No result for {count(len(cases), 'case')}"
+    if plan.shards > 1:
+        numbers = listing([str(number) for number in absent], limit=12)
+        message += f" of {'shards' if len(absent) > 1 else 'shard'} {numbers} of {plan.shards}"
+    return Gap(cell, f"{message}: {listing(cases, limit=3)}.", tuple(cases))

@@ -1,0 +1,57 @@
+"""Results, cells and plans as JSON. It is all ASCII, so any string survives an XML attribute."""
+
+from __future__ import annotations
+
+import base64
+import dataclasses
+import functools
+import json
+import zlib
+from typing import Any, TypeVar
+
+import msgspec
+
+from harness.results import Result
+from reports.run import Plan
+
+T = TypeVar("T")
+
+_EMPTY = {field.name: field.default for field in dataclasses.fields(Result) if not field.default}
+_ENCODER = json.JSONEncoder(separators=(",", ":"), default=msgspec.to_builtins, check_circular=False)
+
+
+def brief(result: Result) -> dict[str, Any]:
+    """A result's fields, less the empty ones."""
+    return {
+        name: value for name, value in vars(result).items() if name not in _EMPTY or value != _EMPTY[name]
+    }
+
+
+def dump(value: object) -> str:
+    return _ENCODER.encode(value)
+
+
+def parse(text: str, kind: type[T]) -> T:
+    """Raises ValueError for anything but a `kind`."""
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError:
+        # msgspec refuses the lone surrogates that undecodable file names and logs leave in a string.
+        return msgspec.convert(json.loads(text), kind)
+
+
+# Every file of a run has the same plan, and these caches let them share one copy.
+@functools.lru_cache(maxsize=8)
+def pack_plan(plan: Plan) -> str:
+    return base64.b64encode(zlib.compress(dump(plan).encode())).decode()
+
+
+@functools.lru_cache(maxsize=8)
+def unpack_plan(text: str) -> Plan:
+    try:
+        plan = parse(zlib.decompress(base64.b64decode(text)).decode(), Plan)
+    except zlib.error as error:
+        raise ValueError(f"its plan does not unpack ({error})") from error
+    if plan.shards < 1:
+        raise ValueError("its plan has no shards")
+    return plan

@@ -1,0 +1,139 @@
+"""summary.md, for a CI job's page or a pull request."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from harness.results import Outcome, Result
+from reports import commands, wording
+from reports.differences import Change
+from reports.escaping import code, markdown
+from reports.report import Report
+
+# GitHub drops a step's summary of over 1 MiB. Ten sections of this size leave room for the rest.
+_SECTION_BYTES = 80_000
+_ROWS = 50
+_WHOLE_GRID = 60  # cases
+_COMMAND = 1000  # characters; a command cut short would do something else
+
+
+def render(report: Report, changes: Sequence[Change] | None = None) -> str:
+    mark = {0: "✅", 1: "❌", 3: "⚠️"}[report.exit_code]
+    parts = [f"## {mark} tvm-matrix: {wording.headline(report)}", wording.totals(report)]
+    parts += _table("Gaps", ["Cell", "What is missing"], len(report.gaps), _gaps(report))
+    columns = ["Case", "Cell", "Result", "Rerun"]
+    parts += _table(
+        "Unexpected results", columns, len(report.unexpected), map(_unexpected, report.unexpected)
+    )
+    parts += _table("Conflicts", ["Case", "Cell", "Conflict"], len(report.conflicts), _conflicts(report))
+    parts += _architectures(report)
+    if changes is not None:
+        title = f"Since the earlier run: {wording.changes(changes)}"
+        rows = ([_name(c.case), _name(c.cell), wording.change(c)] for c in changes)
+        parts += _table(title, ["Case", "Cell", "Change"], len(changes), rows) or [f"### {title}"]
+    versions = report.version_changes
+    rows = ([_name(v.case), markdown(", ".join(v.where)), markdown(v.message)] for v in versions)
+    parts += _table("Changes between TVM versions", ["Case", "On", "History"], len(versions), rows)
+    rows = ([_name(r.case), _name(r.cell), markdown(wording.unsteadiness(r))] for r in report.unsteady)
+    parts += _table("Unsteady results", ["Case", "Cell", "What was seen"], len(report.unsteady), rows)
+    columns = ["Cell", "Outcomes", "Versions", "Target", "Ran"]
+    parts += _table("Cells", columns, len(report.cells), _cells(report))
+    if 0 < len(report.by_case) <= _WHOLE_GRID and len(report.cells) <= 16:
+        columns = ["Case", *(markdown(cell.id, 60) for cell in report.cells)]
+        parts += _table("All cases", columns, len(report.by_case), _grid(report), _WHOLE_GRID)
+        parts.append("Bold is unexpected. Every other failure is a known one.")
+    return "\n\n".join(parts) + "\n"
+
+
+def _table(
+    title: str, columns: Sequence[str], total: int, rows: Iterable[Sequence[str]], limit: int = _ROWS
+) -> list[str]:
+    if not total:
+        return []
+    lines = [f"| {' | '.join(columns)} |", f"|{' --- |' * len(columns)}"]
+    size = shown = 0
+    for row in rows:
+        text = f"| {' | '.join(row)} |"
+        size += len(text.encode())
+        if shown == limit or size > _SECTION_BYTES:
+            break
+        lines.append(text)
+        shown += 1
+    rest = [f"{total - shown:,} more are in `index.html` and `results.json`."] if shown < total else []
+    return [f"### {title}", "\n".join(lines), *rest]
+
+
+def _name(text: str) -> str:
+    return code(text, 160, table=True)
+
+
+def _gaps(report: Report) -> Iterator[list[str]]:
+    return ([_name(gap.cell), markdown(gap.message, 600)] for gap in report.gaps)
+
+
+def _conflicts(report: Report) -> Iterator[list[str]]:
+    return ([c.case and _name(c.case), _name(c.cell), markdown(c.message)] for c in report.conflicts)
+
+
+def _unexpected(result: Result) -> list[str]:
+    said = [markdown(wording.sentence(result)), _reason(result) if result.message.strip() else ""]
+    rerun = commands.rerun(result)
+    shown = code(rerun, _COMMAND, table=True) if 0 < len(rerun) <= _COMMAND else ""
+    return [_name(result.case), _name(result.cell), "<br>".join(filter(None, said)), shown]
+
+
+def _reason(result: Result) -> str:
+    issue = markdown(result.issue, 100)
+    if url := wording.issue_url(result.issue):
+        issue = f"[{issue}]({url})"
+    return " ".join(filter(None, (markdown(result.reason), issue)))
+
+
+def _architectures(report: Report) -> list[str]:
+    found = report.architecture_differences
+    verdicts = [difference for difference in found if difference.kind == "verdict"]
+
+    def rows() -> Iterator[list[str]]:
+        for difference in verdicts:
+            sides = [report.by_case[difference.case][cell] for cell in difference.cells]
+            known = dict.fromkeys(
+                _reason(side) for side in sides if side.outcome.against_tvm and side.expected
+            )
+            said = [markdown(difference.message), *(f"Known: {reason}" for reason in known if reason)]
+            yield [_name(difference.case), "<br>".join(map(_name, difference.cells)), "<br>".join(said)]
+
+    title = "Differences between architectures"
+    parts = _table(title, ["Case", "Cells", "Difference"], len(verdicts), rows())
+    if rest := wording.lesser_differences(report):
+        parts = [*(parts or [f"### {title}"]), rest]
+    return parts
+
+
+def _cells(report: Report) -> Iterator[list[str]]:
+    for cell in report.cells:
+        outcomes = ", ".join(f"{number:,} {outcome}" for outcome, number in report.outcomes(cell.id).items())
+        versions = [
+            f"{name} {cell.versions[name]}"
+            for name in ("tvm", "torch", "onnxruntime")
+            if name in cell.versions
+        ]
+        vectors = wording.vectors(report, cell.id)
+        facts = (
+            [outcomes or "no results"],
+            [", ".join([*versions, *([f"LLVM {cell.llvm}"] if cell.llvm else [])]), *cell.notes[:5]],
+            [cell.target, vectors and f"vector code: {vectors}"],
+            [cell.execution, cell.cpu],
+        )
+        yield [_name(cell.id), *("<br>".join(markdown(fact) for fact in column if fact) for column in facts)]
+
+
+def _grid(report: Report) -> Iterator[list[str]]:
+    for case, row in report.by_case.items():
+        outcomes = []
+        for cell in report.cells:
+            if (result := row.get(cell.id)) is None:
+                outcomes.append("**missing**" if (case, cell.id) in report.missing else "")
+            else:
+                usual = result.expected and result.outcome is not Outcome.BROKEN
+                outcomes.append(result.outcome.value if usual else f"**{result.outcome}**")
+        yield [_name(case), *outcomes]

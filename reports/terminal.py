@@ -1,0 +1,174 @@
+"""The short report in the terminal: cases by cells, with what needs attention first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby, islice
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
+
+from harness.results import Outcome, Result
+from reports import commands, differences, wording
+from reports.escaping import terminal
+from reports.report import Report
+from reports.run import CellInfo
+
+_ROWS = 40
+_ITEMS = 8  # in each list below the table
+_COLUMN = 6
+_NAME = 24  # the least room for a case's name
+_WORDS = {
+    Outcome.PASS: "ok",
+    Outcome.ROUNDING: "round",
+    Outcome.DISPUTED: "disp",
+    Outcome.SKIPPED: "skip",
+    Outcome.NO_REFERENCE: "noref",
+    Outcome.UNSUPPORTED: "unsup",
+    Outcome.ERROR: "error",
+    Outcome.FAILED: "fail",
+    Outcome.TIMEOUT: "time",
+    Outcome.CRASH: "crash",
+    Outcome.WRONG_DTYPE: "dtype",
+    Outcome.WRONG_SHAPE: "shape",
+    Outcome.WRONG_VALUE: "value",
+    Outcome.BROKEN: "broke",
+}
+_ARCHES = {"x86_64": "x86", "aarch64": "arm"}
+
+
+def show(report: Report, console: Console, against: Report | None = None) -> None:
+    groups = _groups(report)
+    _table(report, groups, console)
+    _list(console, "Gaps", len(report.gaps), ([f"{gap.cell}: {gap.message}"] for gap in report.gaps))
+    _list(console, "Unexpected results", len(report.unexpected), map(_unexpected, report.unexpected))
+    items = ([f"{c.case} in {c.cell}" if c.case else c.cell, c.message] for c in report.conflicts)
+    _list(console, "Conflicts", len(report.conflicts), items)
+    verdicts = [d for d in report.architecture_differences if d.kind == "verdict"]
+    items = ([f"{d.case} in {' and '.join(d.cells)}", d.message] for d in verdicts)
+    _list(
+        console, "Differences between architectures", len(verdicts), items, wording.lesser_differences(report)
+    )
+    items = ([f"{r.case} in {r.cell}", wording.unsteadiness(r)] for r in report.unsteady)
+    _list(console, "Unsteady results", len(report.unsteady), items)
+    if against is not None:
+        changes = differences.since(against.results, report.results)
+        items = ([f"{c.case} in {c.cell} {wording.change(c)}"] for c in changes)
+        _list(console, "Since the earlier run", len(changes), items, f"In all: {wording.changes(changes)}.")
+    vectors = [
+        f"{cell.id}: {text}"
+        for cell in report.cells
+        if cell.profile and (text := wording.vectors(report, cell.id))
+    ]
+    _list(console, "Results by vector code", len(vectors), ([text] for text in vectors))
+    console.print()
+    console.print(Text(wording.totals(report)))
+    console.print(Text(f"{wording.headline(report)}.", "bold red" if report.exit_code else "bold green"))
+
+
+def _groups(report: Report) -> dict[str, list[str]]:
+    """Each case under the first heading that applies to it."""
+    by_heading: dict[str, Iterable[str]] = {
+        "unexpected": (result.case for result in report.unexpected),
+        "differs by architecture": (d.case for d in report.architecture_differences if d.kind == "verdict"),
+        "differs by version": (change.case for change in report.version_changes),
+        "known failures": (result.case for result in report.results if result.outcome.against_tvm),
+        "the rest": report.by_case,
+    }
+    headings: dict[str, str] = {}
+    for heading, cases in by_heading.items():
+        for case in cases:
+            headings.setdefault(case, heading)
+    return {heading: list(cases) for heading, cases in groupby(headings, headings.__getitem__)}
+
+
+def _table(report: Report, groups: dict[str, list[str]], console: Console) -> None:
+    if not groups:
+        return
+    # A long first group must leave the later ones a few rows each.
+    room, shown = _ROWS, {}
+    for index, (heading, cases) in enumerate(groups.items()):
+        kept = sum(min(len(later), 5) for later in list(groups.values())[index + 1 :])
+        shown[heading] = cases[: room - kept]
+        room -= len(shown[heading])
+    names = {case: terminal(case) for cases in shown.values() for case in cases}
+    across = max(1, (console.width - _NAME) // (_COLUMN + 1))
+    for start in range(0, len(report.cells), across):
+        cells = report.cells[start : start + across]
+        width = min(max(_NAME, *map(cell_len, names.values())), console.width - len(cells) * (_COLUMN + 1))
+        lines = [Text(), *_header(cells, width)]
+        for heading, cases in shown.items():
+            lines.append(Text(f"{heading} ({len(groups[heading]):,})", "bold"))
+            for case in cases:
+                words = (_word(report, case, cell.id) for cell in cells)
+                lines.append(Text(" ").join([Text(_fit(names[case], width)), *words]))
+            if rest := len(groups[heading]) - len(cases):
+                lines.append(Text(f"and {rest:,} more", "dim"))
+        for text in lines:
+            text.rstrip()
+        console.print(Text("\n").join(lines), soft_wrap=True)
+    seen = {result.outcome for case in names for result in report.by_case[case].values()}
+    legend = [f"{word}={outcome}" for outcome, word in _WORDS.items() if outcome in seen and word != outcome]
+    legend += ["!=unexpected"] * bool(report.unexpected) + ["?=missing"] * bool(report.missing)
+    legend += ["~=flaky"] * any(result.flaky for result in report.unsteady)
+    console.print(Text("  ".join(legend).replace("!=", "!:").replace("=", ":"), "dim"))
+
+
+def _header(cells: Sequence[CellInfo], width: int) -> list[Text]:
+    """A cell's name down its column, or a number and a key where the names are too long for that."""
+    labels = [
+        [_ARCHES.get(part, part) for part in terminal(cell.id).replace("x86-64", "x86_64").split("-")]
+        for cell in cells
+    ]
+    lines = []
+    if any(len(label) > 3 or max(map(cell_len, label)) > _COLUMN for label in labels):
+        lines = [Text(f"[{number}] {terminal(cell.id)}") for number, cell in enumerate(cells, 1)]
+        labels = [[f"[{number}]"] for number in range(1, len(cells) + 1)]
+    for row in range(max(map(len, labels))):
+        parts = (set_cell_size(label[row] if row < len(label) else "", _COLUMN) for label in labels)
+        lines.append(Text(" ".join([" " * width, *parts]), "bold"))
+    return lines
+
+
+def _fit(name: str, width: int) -> str:
+    """Cut in the middle: the cases of one family differ at the end."""
+    if cell_len(name) > width:
+        tail = name[-(width // 3) :]
+        name = f"{set_cell_size(name, max(0, width - cell_len(tail) - 1))}…{tail}"
+    return set_cell_size(name, width)
+
+
+def _word(report: Report, case: str, cell: str) -> Text:
+    result = report.by_case[case].get(cell)
+    if result is None:
+        word, style = ("?", "bold red") if (case, cell) in report.missing else ("", "")
+    elif not result.expected or result.outcome is Outcome.BROKEN:
+        word, style = f"{_WORDS[result.outcome]}!", "bold red"
+    else:
+        word = _WORDS[result.outcome] + "~" * result.flaky
+        style = "green" if result.outcome.accepted else "yellow" if result.outcome.judged else "dim"
+    return Text(word.ljust(_COLUMN), style)
+
+
+def _unexpected(result: Result) -> list[str]:
+    rerun = commands.rerun(result)
+    reason = result.reason if result.message.strip() else ""
+    return [f"{result.case} in {result.cell}", wording.sentence(result), reason, rerun and f"$ {rerun}"]
+
+
+def _list(console: Console, title: str, total: int, items: Iterable[list[str]], footer: str = "") -> None:
+    if not total and not footer:
+        return
+    lines = [Text(), Text(title, "bold")]
+    for first, *rest in islice(items, _ITEMS):
+        lines.append(Text(f"  {terminal(first, 600)}"))
+        lines += [
+            Text(f"    {terminal(part, 1000 if part.startswith('$ ') else 300)}") for part in rest if part
+        ]
+    if total > _ITEMS:
+        lines.append(Text(f"  and {total - _ITEMS:,} more in index.html", "dim"))
+    if footer:
+        lines.append(Text(f"  {footer}"))
+    # Left to the terminal to wrap, a command can be copied whole.
+    console.print(Text("\n").join(lines), soft_wrap=True)

@@ -1,0 +1,115 @@
+"""The phrases that the page, the summary and the terminal share. They are plain text, yet to be escaped."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.results import Mode, Outcome, Result
+from reports.differences import CHANGE_KINDS, Change
+from reports.report import Report
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(words: Sequence[str], last: str = "and", limit: int = 8) -> str:
+    if len(words) > limit:
+        words = [*words[:limit], f"{len(words) - limit:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def headline(report: Report) -> str:
+    broken = sum(result.outcome is Outcome.BROKEN for result in report.unexpected)
+    counts = {
+        "gap": len(report.gaps),
+        "broken result": broken,
+        "unexpected result": len(report.unexpected) - broken,
+    }
+    faults = listing([count(number, noun) for noun, number in counts.items() if number])
+    if report.exit_code == 3:
+        text = f"Incomplete: {faults}"
+    elif not any(result.outcome.judged for result in report.results):
+        text = "Nothing to judge"
+    else:
+        text = faults or "Every outcome is as expected"
+    return f"{text} in shard {report.shard[0]} of {report.shard[1]}" if report.shard else text
+
+
+def totals(report: Report) -> str:
+    results = report.results
+    counts = {
+        "accepted": sum(result.outcome.accepted for result in results),
+        "failed as expected": sum(result.outcome.against_tvm and result.expected for result in results),
+        "failed unexpectedly": sum(result.outcome.against_tvm and not result.expected for result in results),
+        "not judged": sum(not result.outcome.judged for result in results),
+        "missing": len(report.missing),
+    }
+    cases = len(report.by_case.keys() | {case for case, _ in report.missing})
+    parts = ", ".join(f"{number:,} {label}" for label, number in counts.items() if number)
+    text = f"{count(cases, 'case')} in {count(len(report.cells), 'cell')}: {parts or 'no results'}."
+    if cached := sum(result.cached for result in results):
+        text += f" {count(cached, 'result')} came from the cache."
+    if crossed := sum(result.mode is Mode.CROSS for result in results):
+        text += f" Cross mode made {count(crossed, 'result')}."
+    if report.shard:
+        text += " This is one shard: merge them all for the run's verdict."
+    return text
+
+
+def sentence(result: Result) -> str:
+    """The outcome with its stage, and the judge's sentence or TVM's message."""
+    text = f"{result.outcome} at {result.stage}" if result.stage else result.outcome.value
+    said = result.message.strip() or ("" if result.expected else result.reason)
+    return f"{text}: {said}" if said else text
+
+
+def unsteadiness(result: Result) -> str:
+    parts = []
+    if result.flaky:
+        parts.append(f"Flaky: its tries gave {', '.join(result.seen)}.")
+    if result.cross_outcome not in (None, result.outcome):
+        parts.append(
+            f"The modes disagree: cross mode gave {result.cross_outcome}, full mode {result.outcome}."
+        )
+    return " ".join(parts)
+
+
+def vectors(report: Report, cell: str) -> str:
+    """Such as "sve 40, neon 100, none 22, not examined 3"."""
+    counts = report.vectors(cell)
+    if counts and (rest := len(report.by_cell[cell]) - sum(counts.values())):
+        counts["not examined"] = rest
+    return ", ".join(f"{name} {number:,}" for name, number in counts.items())
+
+
+def change(change: Change) -> str:
+    if change.before is None or change.after is None:
+        return f"{change.kind}: {change.after or f'was {change.before}'}"
+    caveat = "" if change.same_inputs else ", but the case's model or inputs changed too"
+    return f"{change.kind}: {change.before} to {change.after}{caveat}"
+
+
+def changes(changes: Sequence[Change]) -> str:
+    counts = Counter(change.kind for change in changes)
+    return ", ".join(f"{counts[kind]:,} {kind}" for kind in CHANGE_KINDS if counts[kind]) or "no change"
+
+
+def issue_url(issue: str) -> str:
+    """Where an expectation's issue is on the web, or nothing if it is neither OWNER/NAME#N nor a plain link."""
+    if match := re.fullmatch(r"([\w.-]+/[\w.-]+)#(\d+)", issue, re.ASCII):
+        return f"https://github.com/{match[1]}/issues/{match[2]}"
+    return issue if re.fullmatch(r"https?://[\w.~:/?#@&=+%,-]{1,300}", issue, re.ASCII) else ""
+
+
+def lesser_differences(report: Report) -> str:
+    """The differences between architectures that change no verdict."""
+    kinds = Counter(difference.kind for difference in report.architecture_differences)
+    parts = []
+    if kinds["bits"]:
+        parts.append(f"Only bits differ in {count(kinds['bits'], 'pair')} of results.")
+    if kinds["inputs"]:
+        parts.append(f"{count(kinds['inputs'], 'pair')} could not be compared: the models or inputs differ.")
+    return " ".join(parts)

@@ -1,0 +1,120 @@
+"""Parsing XML as test tools really write it, and keeping what a damaged file still holds."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+from xml.parsers.expat import errors
+
+from reports.errors import ReportError
+
+_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (b"<\0", "utf-16-le"),
+    (b"\0<", "utf-16-be"),
+)
+_DECLARED = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
+_ROOT = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+<(!DOCTYPE\s+)?(?:[\w.-]+:)?([\w.-]+)[\s/>\[]", re.DOTALL)
+_CONTROLS = bytes([*range(9), 11, 12, *range(14, 32)])
+_CONTROL = re.compile(b"[%s]|\xef\xbf[\xbe\xbf]" % re.escape(_CONTROLS))
+_CONTROL_REFERENCE = re.compile(
+    rb"&#(?:x0*([0-8bcef]|1[0-9a-f])|0*([0-8]|1[124-9]|2\d|3[01]));", re.IGNORECASE
+)
+_CUT_SHORT = {
+    errors.codes[message]
+    for message in (
+        errors.XML_ERROR_NO_ELEMENTS,
+        errors.XML_ERROR_UNCLOSED_TOKEN,
+        errors.XML_ERROR_PARTIAL_CHAR,
+        errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
+    )
+}
+_CHUNK = 1 << 20
+
+
+@dataclass(frozen=True)
+class Document:
+    root: Element | None  # None unless the file starts as JUnit
+    damage: str = ""  # completes "the file ..."
+    other: bool = False  # XML of another kind
+    cut_short: bool = False
+
+
+def parse(path: Path) -> Document:
+    try:
+        text = _decode(path.read_bytes()).lstrip()
+    except OSError as error:
+        raise ReportError(
+            f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
+        ) from error
+    if not text:
+        return Document(None, "is empty")
+    if start := _ROOT.match(text):
+        if start[2] not in ("testsuites", "testsuite"):
+            return Document(None, f"is not JUnit XML: it starts with <{start[2]}>", other=True)
+        if start[1]:
+            raise ReportError(
+                f"{path} has a DOCTYPE, which JUnit needs none of and is unsafe to read. Remove it."
+            )
+    return _build(_without_controls(text))
+
+
+def _decode(data: bytes) -> str:
+    """The mark outranks the declaration, which a tool that converts the file leaves as it was."""
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, "backslashreplace")
+    declared = _DECLARED.match(data)
+    encoding = declared[1].decode() if declared else "utf-8"
+    try:
+        if "<".encode(encoding) == b"<":
+            return data.decode(encoding, "backslashreplace")
+    except LookupError:
+        pass
+    return data.decode("utf-8", "backslashreplace")
+
+
+def _without_controls(text: str) -> str:
+    """XML forbids control characters, but tools copy coloured logs into it all the same."""
+    data = text.encode()
+    if len(data.translate(None, _CONTROLS)) < len(data) or b"\xef\xbf" in data:
+        data = _CONTROL.sub(lambda match: ascii(match[0].decode())[1:-1].encode(), data)
+    data = _CONTROL_REFERENCE.sub(lambda m: b"\\x%02x" % (int(m[1], 16) if m[1] else int(m[2])), data)
+    return data.decode()
+
+
+def _build(text: str) -> Document:
+    parser: XMLPullParser[Element] = XMLPullParser(("start", "end"))
+    root = None
+    unclosed: list[Element] = []
+    try:
+        for offset in range(0, len(text) + _CHUNK, _CHUNK):
+            if offset < len(text):
+                parser.feed(text[offset : offset + _CHUNK])
+            else:
+                parser.close()
+            for item in parser.read_events():
+                event, element = cast("tuple[str, Element]", item)
+                if event == "end":
+                    unclosed.pop()
+                    continue
+                element.tag = element.tag.rpartition("}")[2]
+                root = element if root is None else root
+                unclosed.append(element)
+    except ParseError as error:
+        # Half a test case may have lost its failure, and would read as a pass.
+        for parent, child in zip(unclosed, unclosed[1:], strict=False):  # noqa: RUF007
+            if child.tag in ("testcase", "properties"):
+                parent.remove(child)
+        if error.code in _CUT_SHORT:
+            return Document(root, "is cut short", cut_short=True)
+        return Document(root, f"is not valid XML: {error}")
+    return Document(root)
