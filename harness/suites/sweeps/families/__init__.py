@@ -1,0 +1,1 @@
+"""The sweeps, one module for each family."""
