@@ -1,0 +1,156 @@
+"""Sorts the elements of one output into agreeing, rounding, disputed and wrong."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from harness.judging import floats, tolerance
+from harness.judging.arbiter import FEW_ULP, MORE_PROBES, Arbiter, Estimate, NoArbiter
+from harness.results import Outcome
+from harness.tensors import FLOATS, Array
+
+_CLOSE_CALL = 4  # times the allowance
+_NO_WORSE = 2  # times the reference's error
+
+
+class Finding(IntEnum):
+    """What is true of one element, from best to worst."""
+
+    AGREES = 0
+    ROUNDING = 1
+    REFERENCE_OFF = 2  # TVM is with the arbiter
+    STORED_OFF = 3  # the stored output disagrees with the reference
+    UNDEFINED = 4
+    ARBITER_ALONE = 5  # TVM is within rounding of the reference, and the arbiter is with neither
+    BOTH_OFF = 6  # and TVM is no worse
+    WRONG = 7
+
+    @property
+    def outcome(self) -> Outcome:
+        plain = {self.AGREES: Outcome.PASS, self.ROUNDING: Outcome.ROUNDING, self.WRONG: Outcome.WRONG_VALUE}
+        return plain.get(self, Outcome.DISPUTED)
+
+
+@dataclass
+class Comparison:
+    """TVM's output beside the reference's, of the same shape and dtype."""
+
+    actual: Array
+    reference: Array
+    stored: Array | None
+    exact: bool
+    differing: Array  # outside the direct tolerance
+    findings: Array
+    estimate: Estimate | None = None
+    no_arbiter: str = ""
+
+    @property
+    def finding(self) -> Finding:
+        return Finding(int(self.findings.max(initial=0)))
+
+    def with_arbiter(self, values: Array) -> Array:
+        """Where `values` is on the arbiter's side: as close as a pass, or as rounding explains."""
+        if self.estimate is None:
+            return np.zeros(values.shape, bool)
+        close = tolerance.agrees(values, self.estimate.answer, exact=self.exact)
+        return np.asarray(close | self.estimate.explains(values, exact=self.exact))
+
+
+def compare(
+    actual: Array, reference: Array, stored: Array | None, arbiter: Arbiter, position: int
+) -> Comparison:
+    exact = actual.dtype not in FLOATS or (
+        not tolerance.identical(actual, reference).all() and arbiter.moves_only(position)
+    )
+    differing = ~tolerance.agrees(actual, reference, exact=exact)
+    findings = np.where(differing, Finding.WRONG, Finding.AGREES).astype(np.uint8)
+    comparison = Comparison(actual, reference, stored, exact, differing, findings)
+    contested = np.zeros_like(differing)
+    if stored is not None:
+        contested = ~tolerance.agrees(stored, reference, stored=True)
+    if not differing.any() and not contested.any():
+        return comparison
+    try:
+        comparison.estimate = estimate = _estimate(arbiter, position, actual)
+    except NoArbiter as error:
+        comparison.no_arbiter = str(error)
+    else:
+        comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
+        if _close_call(comparison, estimate):
+            arbiter.evaluate(MORE_PROBES)
+            comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
+    if stored is not None:
+        comparison.findings = _hear_stored(comparison, stored, contested)
+    return comparison
+
+
+def _estimate(arbiter: Arbiter, position: int, like: Array) -> Estimate:
+    estimates = arbiter.evaluate()
+    estimate = estimates[position] if position < len(estimates) else None
+    if estimate is None or estimate.value.shape != like.shape or estimate.dtype != like.dtype:
+        raise NoArbiter("the float64 evaluation gives this output another shape or dtype")
+    return estimate
+
+
+def _arbitrate(comparison: Comparison, estimate: Estimate, input_scale: float) -> Array:
+    actual, reference = comparison.actual, comparison.reference
+    tvm_right = comparison.with_arbiter(actual)
+    reference_right = comparison.with_arbiter(reference)
+    arbiter_alone = np.zeros_like(tvm_right)
+    if not comparison.exact:
+        arbiter_alone = ~reference_right & tolerance.within(actual, reference, estimate.allowance)
+    findings = np.select(
+        [
+            ~comparison.differing,
+            estimate.undefined,
+            tvm_right & reference_right,
+            tvm_right,
+            arbiter_alone,
+        ],
+        [Finding.AGREES, Finding.UNDEFINED, Finding.ROUNDING, Finding.REFERENCE_OFF, Finding.ARBITER_ALONE],
+        Finding.WRONG,
+    ).astype(np.uint8)
+    wrong = findings == Finding.WRONG
+    if wrong.any() and not comparison.exact:
+        findings[wrong & _no_worse(comparison, estimate, ~reference_right, input_scale)] = Finding.BOTH_OFF
+    return findings
+
+
+def _no_worse(comparison: Comparison, estimate: Estimate, reference_off: Array, input_scale: float) -> Array:
+    """Where TVM loses no more than the reference does in this output, as when both use one weak formula.
+
+    Such a formula loses a few ULP of the large numbers that it cancels. Anything more is not excused,
+    however far off the reference is.
+    """
+    size = np.maximum(np.abs(estimate.value), floats.smallest(estimate.dtype))
+    error = np.abs(floats.widen(comparison.actual) - estimate.value)
+    theirs = np.where(reference_off, np.abs(floats.widen(comparison.reference) - estimate.value), 0)
+    scale = max(input_scale, floats.largest(estimate.value))
+    return np.asarray(
+        (error <= _NO_WORSE * floats.largest(theirs))
+        & (error / size <= _NO_WORSE * floats.largest(theirs / size))
+        & (error <= FEW_ULP * floats.ulp(scale, estimate.dtype))
+    )
+
+
+def _close_call(comparison: Comparison, estimate: Estimate) -> bool:
+    """Whether more probes could clear every element that rounding does not explain yet."""
+    unexplained = comparison.findings > Finding.ROUNDING
+    if comparison.exact or not unexplained.any():
+        return False
+    reach = _CLOSE_CALL * estimate.allowance
+    return bool(tolerance.within(comparison.actual, estimate.value, reach)[unexplained].all())
+
+
+def _hear_stored(comparison: Comparison, stored: Array, contested: Array) -> Array:
+    """Stored outputs are a second reference: they can raise a dispute, and never clear TVM."""
+    reference_right = comparison.with_arbiter(comparison.reference)
+    contested = contested & ~(reference_right & comparison.with_arbiter(stored))
+    # The reference and the arbiter together outweigh a file, which may well hold TVM's own answer.
+    backed = tolerance.agrees(comparison.actual, stored, exact=comparison.exact) & ~reference_right
+    findings = comparison.findings
+    disputed = contested & ((findings <= Finding.ROUNDING) | ((findings == Finding.WRONG) & backed))
+    return np.where(disputed, Finding.STORED_OFF, findings).astype(np.uint8)

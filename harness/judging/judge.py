@@ -1,0 +1,128 @@
+"""The verdict on one data set: structure first, then shape and dtype, then values."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from harness.judging import evidence
+from harness.judging.arbiter import Arbiter, NoArbiter
+from harness.judging.comparison import Finding, compare
+from harness.results import Evidence, Outcome, Result
+from harness.tensors import Array, Outputs
+
+_STORED = "the stored output"
+_ARBITER = "the arbiter"
+
+
+def judge(
+    actual: Outputs,
+    reference: Outputs,
+    *,
+    reference_name: str,
+    arbiter: Arbiter,
+    stored: Outputs | None = None,
+) -> Result:
+    """Compare TVM's outputs with the reference's. The worst output decides."""
+    if _structure(actual) != _structure(reference):
+        message = f"TVM returns {_structure(actual)}, but {reference_name} returns {_structure(reference)}."
+        return Result(Outcome.WRONG_SHAPE, message, reference=reference_name)
+    results = [Result(Outcome.PASS)]
+    if stored is not None and len(stored) != len(reference):
+        message = (
+            f"TVM and {reference_name} return {_structure(reference)}, "
+            f"but the stored data set has {_structure(stored)}."
+        )
+        results.append(Result(Outcome.DISPUTED, message))
+        stored = None
+    with np.errstate(all="ignore"):
+        for position, (ours, theirs) in enumerate(zip(actual, reference, strict=True)):
+            if ours is not None and theirs is not None:
+                output = _Output(ours, position, arbiter)
+                results.append(output.judge(theirs, reference_name, stored[position] if stored else None))
+    return replace(max(results, key=_badness), reference=reference_name)
+
+
+def _structure(outputs: Outputs) -> str:
+    nones = [str(position) for position, output in enumerate(outputs) if output is None]
+    count = "1 output" if len(outputs) == 1 else f"{len(outputs)} outputs"
+    return f"{count} with None at position {', '.join(nones)}" if nones else count
+
+
+def _badness(result: Result) -> tuple[int, bool, float]:
+    error = result.evidence.max_error or 0.0 if result.evidence else -1.0
+    return result.outcome.severity, not result.with_arbiter, error
+
+
+def _alike(one: Array, other: Array) -> bool:
+    return one.shape == other.shape and one.dtype == other.dtype
+
+
+class _Output:
+    """One of TVM's outputs."""
+
+    def __init__(self, actual: Array, position: int, arbiter: Arbiter) -> None:
+        self._actual = actual
+        self._position = position
+        self._arbiter = arbiter
+        self._name = arbiter.output_name(position)
+
+    def judge(self, reference: Array, reference_name: str, stored: Array | None) -> Result:
+        if not _alike(self._actual, reference):
+            return self._judge_layout(reference, reference_name, stored)
+        if stored is None or _alike(stored, reference):
+            return self._judge_values(reference, reference_name, stored)
+        message = (
+            f"Output {self._name} is ({evidence.layout(reference)}) in TVM and {reference_name}, "
+            f"but ({evidence.layout(stored)}) in {_STORED}."
+        )
+        result = self._judge_values(reference, reference_name, None)
+        return result if result.outcome.wrong else Result(Outcome.DISPUTED, message, evidence=result.evidence)
+
+    def _judge_values(self, reference: Array, reference_name: str, stored: Array | None) -> Result:
+        actual = self._actual
+        if stored is None and actual.tobytes() == reference.tobytes():
+            figures = Evidence(self._name, actual.dtype.name, actual.shape, actual.size, 0, max_error=0.0)
+            return Result(Outcome.PASS, evidence=figures)
+        comparison = compare(actual, reference, stored, self._arbiter, self._position)
+        figures = evidence.gather(comparison, self._name, self._arbiter.name)
+        if comparison.finding is Finding.AGREES:
+            return Result(Outcome.PASS, evidence=figures)
+        outcome = comparison.finding.outcome
+        return Result(
+            outcome,
+            evidence.sentence(comparison, figures, reference_name),
+            evidence=figures,
+            with_arbiter=outcome is Outcome.DISPUTED
+            and comparison.finding is not Finding.UNDEFINED
+            and bool(comparison.with_arbiter(actual).all()),
+        )
+
+    def _judge_layout(self, reference: Array, reference_name: str, stored: Array | None) -> Result:
+        """TVM's shape or dtype is not the reference's: wrong, unless another party has TVM's values too."""
+        message = (
+            f"Output {self._name} is ({evidence.layout(self._actual)}) in TVM, "
+            f"but ({evidence.layout(reference)}) in {reference_name}"
+        )
+        answer, excuse = None, ""
+        try:
+            answers = self._arbiter.outputs()
+            answer = answers[self._position] if self._position < len(answers) else None
+        except NoArbiter as error:
+            excuse = f"; no arbiter could run: {str(error).rstrip('.')}"
+        for name, other in [(_ARBITER, answer), (_STORED, stored)]:
+            if other is not None and _alike(self._actual, other):
+                result = self._judge_values(other, name, None)
+                if result.outcome.wrong:
+                    return result
+                return Result(
+                    Outcome.DISPUTED,
+                    f"{message}; {name} sides with TVM{excuse}.",
+                    evidence=result.evidence,
+                    with_arbiter=name == _ARBITER,
+                )
+        if answer is not None and _alike(answer, reference):
+            message += f" and {_ARBITER}"
+        outcome = Outcome.WRONG_DTYPE if self._actual.shape == reference.shape else Outcome.WRONG_SHAPE
+        return Result(outcome, f"{message}{excuse}.")

@@ -1,0 +1,246 @@
+"""How much rounding each kind of operator may honestly commit, and evaluations that imitate it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+import numpy as np
+
+from harness.judging import floats
+from harness.judging.floats import DType
+from harness.tensors import Array
+
+_LOUDEST = 1 / 32  # of a value. A float16 sum that loses more than a few times this is no longer "rounding".
+_SAMPLE = 4096
+
+
+class Kind(Enum):
+    MOVE = auto()  # copies elements
+    EXACT = auto()  # selects, compares or jumps: noise would let a wrong tie or edge through
+    ROUNDED = auto()  # one correctly rounded operation
+    SMOOTH = auto()  # a function that libraries approximate
+    SUM = auto()  # a sum of operands or of their products
+    STATISTIC = auto()  # has such a sum inside: norms, products, recurrences
+    SOFTMAX = auto()  # has a sum of positive terms inside, so nothing cancels
+    INTERPOLATION = auto()  # of its first operand, at rounded coordinates
+
+
+@dataclass(frozen=True)
+class Value:
+    """Data with floats held as float64, and the float dtype that the model gives them, if any."""
+
+    data: Any
+    dtype: DType | None = None
+
+    @property
+    def is_float(self) -> bool:
+        return self.dtype is not None and isinstance(self.data, np.ndarray)
+
+
+Terms = Callable[[Sequence[Any], Any], float]  # from the operands and the first result
+Compute = Callable[[list[Any]], list[Value]]
+
+
+def reduced(operands: Sequence[Array], result: Array) -> float:
+    """The number of terms where each element of the first operand goes into one of the result."""
+    return operands[0].size / max(result.size, 1)
+
+
+def longest_axis(operands: Sequence[Any], _: Array) -> float:
+    return max((size for operand in operands for size in getattr(operand, "shape", ())), default=1)
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: Kind
+    terms: Terms = reduced  # how many are summed for one element
+    # Where the definition itself ends in a subtraction, the size of what it subtracts.
+    cancels: Callable[[Array], Array | float] | None = None
+
+
+@dataclass(frozen=True)
+class Growth:
+    """A step's noise, in ULP."""
+
+    operands: float
+    result: float
+
+
+class Evaluation:
+    """One pass over a computation in float64. This one adds no error of its own."""
+
+    def __init__(self) -> None:
+        self.met_undefined = False
+
+    def step(self, key: Hashable, rule: Rule, operands: Sequence[Value], compute: Compute) -> list[Value]:
+        """Apply one operator. `key` names the same step in every pass."""
+        return compute([operand.data for operand in operands])
+
+    def constant(self, number: float, dtype: DType) -> float:
+        """A number in the source text, which an implementation may round to `dtype`."""
+        return number
+
+    def undefined(self, where: Array, values: Array) -> Array:
+        """Fill the elements for which the operator's definition gives no answer."""
+        self.met_undefined |= bool(where.any())
+        return np.where(where, np.zeros_like(values), values)
+
+    def to_integer(self, values: Array, dtype: DType) -> Array:
+        """Cast to an integer or boolean dtype, which is undefined for floats outside its range."""
+        if values.dtype.kind != "f" or dtype.kind == "b":
+            return values.astype(dtype)
+        whole, limits = np.trunc(values), np.iinfo(dtype)
+        fits = (whole >= float(limits.min)) & (whole < float(limits.max + 1))
+        return self.undefined(np.asarray(~fits), values.astype(dtype))
+
+
+class Refilled(Evaluation):
+    """Gives undefined elements another value, which shows the outputs that depend on them."""
+
+    def undefined(self, where: Array, values: Array) -> Array:
+        return np.where(where, np.ones_like(values), values)
+
+
+class Nominal(Evaluation):
+    """Rounds every step's results to the model's dtype, as the letter of the model asks."""
+
+    def step(self, key: Hashable, rule: Rule, operands: Sequence[Value], compute: Compute) -> list[Value]:
+        return [
+            Value(floats.rounded(result.data, result.dtype), result.dtype)
+            if result.is_float and result.dtype is not None
+            else result
+            for result in super().step(key, rule, operands, compute)
+        ]
+
+    def constant(self, number: float, dtype: DType) -> float:
+        return float(floats.rounded(np.asarray(number), dtype))
+
+
+class Probe(Evaluation):
+    """Disturbs every step by about as much as an honest implementation may."""
+
+    def __init__(self, seed: int, growths: dict[Hashable, Growth]) -> None:
+        """`growths` is shared by the probes of one computation, and filled by the first."""
+        super().__init__()
+        self._random = np.random.default_rng(seed)
+        self._growths = growths
+
+    def step(self, key: Hashable, rule: Rule, operands: Sequence[Value], compute: Compute) -> list[Value]:
+        data = [operand.data for operand in operands]
+        if rule.kind in (Kind.MOVE, Kind.EXACT) or (
+            rule.kind is not Kind.ROUNDED and all(operand.dtype is None for operand in operands)
+        ):
+            return compute(data)
+        growth = Growth(1, 1)
+        if rule.kind in (Kind.SUM, Kind.STATISTIC, Kind.SOFTMAX):
+            if key not in self._growths:
+                self._growths[key] = _growth(rule, operands, compute(data)[0].data)
+            growth = self._growths[key]
+        if rule.kind is Kind.INTERPOLATION:
+            data[0] = self._resampled(operands)
+        elif rule.kind is not Kind.ROUNDED:
+            data = [self._operand(operand, growth.operands) for operand in operands]
+        floor = rule.cancels(operands[0].data) if rule.cancels else 0.0
+        return [self._result(result, rule.kind, growth.result, floor) for result in compute(data)]
+
+    def constant(self, number: float, dtype: DType) -> float:
+        return float(self._result(Value(np.asarray(number), dtype), Kind.ROUNDED, 1, 0.0).data)
+
+    def _operand(self, operand: Value, growth: float) -> Any:
+        if not operand.is_float or operand.dtype is None:
+            return operand.data
+        values = operand.data
+        size = _amplitude(values, operand.dtype, growth)
+        if growth > 1:
+            return np.asarray(values + size * self._independent(values.shape))
+        # Whole numbers are the edges of domains, and exponents: acos(1) and (-2)**3 must not become NaN.
+        return np.where(values == np.rint(values), values, values + size * self._by_value(values))
+
+    def _result(self, result: Value, kind: Kind, growth: float, floor: Array | float) -> Value:
+        if not result.is_float or result.dtype is None:
+            return result
+        values = result.data
+        size = _amplitude(np.maximum(np.abs(values), floor), result.dtype, growth)
+        steady = size == 0
+        if kind is Kind.ROUNDED:
+            # Every float64 result looks representable; one that float32 holds very likely is exact.
+            witness = np.dtype("float32") if result.dtype == np.float64 else result.dtype
+            steady |= floats.rounded(values, witness) == values
+        return Value(np.where(steady, values, values + size * self._by_value(values)), result.dtype)
+
+    def _resampled(self, operands: Sequence[Value]) -> Any:
+        """An error in a coordinate mixes in a neighbour, so each element's noise follows its neighbours."""
+        image = operands[0]
+        if image.dtype is None or image.data.size == 0:
+            return image.data
+        nearby = np.where(np.isfinite(image.data), np.abs(image.data), 0)
+        for axis in range(1, nearby.ndim):
+            at = np.arange(nearby.shape[axis])
+            before, after = (nearby.take(at + step, axis, mode="clip") for step in (-1, 1))
+            nearby = np.maximum(nearby, np.maximum(before, after))
+        own = floats.epsilon(image.dtype)
+        given = [floats.epsilon(item.dtype) for item in operands[1:] if item.dtype is not None]
+        coordinate = max([min(own, floats.epsilon(np.dtype("float32"))), *given])
+        share = min(own + coordinate * max(image.data.shape[2:], default=1), _LOUDEST)
+        return image.data + nearby * share * self._independent(nearby.shape)
+
+    def _independent(self, shape: tuple[int, ...]) -> Array:
+        return _away_from_zero(self._random.random(shape, np.float32))
+
+    def _by_value(self, values: Array) -> Array:
+        """Noise that is the same for equal values, as real rounding is: ties stay ties."""
+        bits = np.array(values, np.float64).reshape(-1).view(np.uint64)
+        bits ^= self._random.integers(2**64, dtype=np.uint64)
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's
+            bits ^= bits >> np.uint64(31)
+            bits *= np.uint64(multiplier)
+        return _away_from_zero((bits >> np.uint64(40)).reshape(values.shape) / 2**24)
+
+
+def _away_from_zero(uniform: Array) -> Array:
+    """From [0, 1) to sizes of 0.5 to 1 with either sign, so that few probes do not underrate a step."""
+    centred = uniform - 0.5
+    return np.asarray(centred + np.copysign(0.5, centred), np.float64)
+
+
+def _amplitude(values: Array, dtype: DType, growth: float) -> Array:
+    growth = max(1.0, min(growth, _LOUDEST / floats.epsilon(dtype)))
+    # Never more than the value itself: zeros stay zeros, and nothing changes sign.
+    return np.asarray(np.fmin(growth * floats.ulp(values, dtype), np.abs(values)))
+
+
+def _growth(rule: Rule, operands: Sequence[Value], result: Array) -> Growth:
+    """Rounding errors add up as a random walk, or in a straight line where the terms repeat."""
+    terms = max(1.0, rule.terms([operand.data for operand in operands], result))
+    summed = [operand for operand in operands if operand.is_float and operand.data.size >= terms]
+    if not summed or (rule.kind is Kind.SUM and _sums_exactly(operands, terms)):
+        return Growth(1, 1)
+    walk = math.sqrt(terms)
+    drift = terms / 8 / math.sqrt(max(_distinct(operand.data) for operand in summed))
+    return Growth(1 if rule.kind is Kind.SOFTMAX else max(1.5, 0.75 * walk), max(1, walk / 2) + drift)
+
+
+def _sums_exactly(operands: Sequence[Value], terms: float) -> bool:
+    """Whole numbers, too small for any partial sum to be rounded."""
+    bound, limit = terms, math.inf
+    for operand in operands:
+        if operand.is_float and operand.dtype is not None:
+            if not np.array_equal(operand.data, np.rint(operand.data)):
+                return False
+            bound *= max(1.0, floats.largest(operand.data))
+            limit = min(limit, 2 / floats.epsilon(operand.dtype))
+    return bound <= limit
+
+
+def _distinct(values: Array) -> float:
+    """How many different terms there are, or infinity if they seldom repeat."""
+    sample = values.ravel()
+    if sample.size > _SAMPLE:
+        sample = sample[np.random.default_rng(0).integers(sample.size, size=_SAMPLE)]
+    sample = sample[sample != 0]
+    count = np.unique(sample).size
+    return count if 0 < count <= sample.size / 4 else math.inf

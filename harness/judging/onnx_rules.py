@@ -1,0 +1,114 @@
+"""The kind of each ONNX operator, and the length of the sum inside it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from harness.judging.noise import Kind, Rule, Terms, longest_axis, reduced
+
+Attributes = Mapping[str, Any]
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_MOVE = _names("""
+    CenterCropPad Compress Concat ConcatFromSequence Constant ConstantOfShape DepthToSpace Expand Flatten
+    Gather GatherElements GatherND Identity MaxUnpool OneHot Optional OptionalGetElement Pad Reshape
+    ReverseSequence Scatter SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert Slice
+    SpaceToDepth Split SplitToSequence Squeeze TensorScatter Tile Transpose Trilu Unsqueeze Where
+""")
+# Their results jump where a float32 quotient meets a tie, so they are evaluated in the model's own dtypes.
+QUANTIZING = _names("DynamicQuantizeLinear QLinearConv QLinearMatMul QuantizeLinear BitCast")
+_EXACT = QUANTIZING | _names("""
+    Abs ArgMax ArgMin Cast CastLike Ceil Clip Equal EyeLike Floor GlobalMaxPool Greater GreaterOrEqual
+    Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxRoiPool Min Mod Neg NonMaxSuppression NonZero
+    ReduceMax ReduceMin Relu Round Shape Sign Size ThresholdedRelu TopK Unique
+""")
+_ROUNDED = _names("Add DequantizeLinear Div Dropout LeakyRelu Mul PRelu Reciprocal Shrink Sqrt Sub")
+_RULES = {
+    **dict.fromkeys(_MOVE, Rule(Kind.MOVE)),
+    **dict.fromkeys(_EXACT, Rule(Kind.EXACT)),
+    **dict.fromkeys(_ROUNDED, Rule(Kind.ROUNDED)),
+    **dict.fromkeys(_names("Col2Im GlobalAveragePool ReduceL1 ReduceMean ReduceSum"), Rule(Kind.SUM)),
+    **dict.fromkeys(
+        _names("GlobalLpPool ReduceL2 ReduceLogSum ReduceProd ReduceSumSquare"), Rule(Kind.STATISTIC)
+    ),
+    **dict.fromkeys(
+        _names("Attention CumProd DFT Det GRU LSTM NegativeLogLikelihoodLoss RNN STFT"),
+        Rule(Kind.STATISTIC, longest_axis),
+    ),
+    **dict.fromkeys(_names("Mean Sum"), Rule(Kind.SUM, lambda x, _: len(x))),
+    **dict.fromkeys(_names("Conv DeformConv"), Rule(Kind.SUM, lambda x, _: math.prod(x[1].shape[1:]))),
+    "ConvTranspose": Rule(Kind.SUM, lambda x, _: x[1].size / max(x[1].shape[1], 1)),
+    "CumSum": Rule(Kind.SUM, lambda x, _: x[0].shape[x[1].item()]),
+    "Gelu": Rule(Kind.SMOOTH, cancels=np.abs),
+    "InstanceNormalization": Rule(Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[2:])),
+    "MatMul": Rule(Kind.SUM, lambda x, _: x[0].shape[-1]),
+    "MeanVarianceNormalization": Rule(Kind.STATISTIC, lambda x, _: x[0].size / max(x[0].shape[1], 1)),
+    "ReduceLogSumExp": Rule(Kind.SOFTMAX, reduced, lambda _: 1.0),
+    "RoiAlign": Rule(Kind.INTERPOLATION),
+    "SoftmaxCrossEntropyLoss": Rule(Kind.SOFTMAX, longest_axis, lambda _: 1.0),
+}
+
+
+def rule(operator: str, attributes: Attributes, opset: int) -> Rule:
+    """An operator that is not named here counts as a smooth function."""
+    get = attributes.get
+    match operator:
+        case "Resize" | "Upsample":
+            return Rule(Kind.MOVE if get("mode", "nearest") == "nearest" else Kind.INTERPOLATION)
+        case "GridSample":
+            return Rule(Kind.EXACT if get("mode") == "nearest" else Kind.INTERPOLATION)
+        case "ScatterElements" | "ScatterND":
+            kinds = {"none": Kind.MOVE, "max": Kind.EXACT, "min": Kind.EXACT, "add": Kind.SUM}
+            return Rule(kinds.get(get("reduction", "none"), Kind.STATISTIC), lambda x, y: reduced(x[2:], y))
+        case "AveragePool" | "LpPool":
+            kind = Kind.SUM if operator == "AveragePool" else Kind.STATISTIC
+            return Rule(kind, lambda *_: math.prod(attributes["kernel_shape"]))
+        case "Gemm":
+            return Rule(Kind.SUM, lambda x, _: x[0].shape[0 if get("transA") else 1])
+        case "Einsum":
+            return Rule(Kind.SUM, _contracted(attributes["equation"]))
+        case "Softmax" | "LogSoftmax":
+            terms = _along(get("axis", -1)) if opset >= 13 else _onward(get("axis", 1))
+            return Rule(Kind.SOFTMAX, terms, (lambda _: 1.0) if operator == "LogSoftmax" else None)
+        case "LayerNormalization" | "RMSNormalization":
+            return Rule(Kind.STATISTIC, _onward(get("axis", -1)))
+        case "LpNormalization":
+            return Rule(Kind.SOFTMAX, _along(get("axis", -1)))
+        case "GroupNormalization":
+            return Rule(Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[1:]) / attributes["num_groups"])
+        case "BatchNormalization":
+            training = get("training_mode")
+            return Rule(Kind.STATISTIC, lambda x, _: x[0].size / max(x[1].size, 1) if training else 1)
+    return _RULES.get(operator, Rule(Kind.SMOOTH))
+
+
+def _along(axis: int) -> Terms:
+    return lambda operands, _: operands[0].shape[axis]
+
+
+def _onward(axis: int) -> Terms:
+    return lambda operands, _: math.prod(operands[0].shape[axis:])
+
+
+def _contracted(equation: str) -> Terms:
+    """The product of the sizes of the indices that an Einsum sums over."""
+    left, arrow, right = equation.replace(" ", "").partition("->")
+
+    def terms(operands: Any, _: Any) -> float:
+        sizes: dict[str, int] = {}
+        for labels, operand in zip(left.split(","), operands, strict=False):
+            head, _, tail = labels.partition("...")
+            sizes.update(zip(head, operand.shape, strict=False))
+            sizes.update(zip(tail[::-1], operand.shape[::-1], strict=False))
+        kept = right if arrow else [label for label in sizes if left.count(label) == 1]
+        return math.prod(size for label, size in sizes.items() if label not in kept)
+
+    return terms
