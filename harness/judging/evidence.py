@@ -19,7 +19,7 @@ _CLAIMS = {
     Finding.REFERENCE_OFF: "{differ} because {reference} is off",
     Finding.STORED_OFF: "{differ} between {reference} and the stored output",
     Finding.UNDEFINED: "{differ} where the operator's result is undefined",
-    Finding.ARBITER_ALONE: "{differ} from {reference} by no more than rounding, but the arbiter is with neither",
+    Finding.ARBITER_ALONE: "{differ} from {reference} by mere rounding, but the arbiter is with neither",
     Finding.BOTH_OFF: "{be} off in TVM, but {reference} is as far off in this output",
     Finding.WRONG: "{be} wrong",
 }

@@ -12,16 +12,18 @@ from harness.tensors import FLOATS, Array
 
 DType = np.dtype[Any]
 
+_limits: Any = ml_dtypes.finfo  # NumPy's does not know bfloat16
+
 
 @cache
 def epsilon(dtype: DType) -> float:
-    return float(ml_dtypes.finfo(dtype).eps)
+    return float(_limits(dtype).eps)
 
 
 @cache
 def smallest(dtype: DType) -> float:
     """The smallest positive number, a subnormal one."""
-    return float(ml_dtypes.finfo(dtype).smallest_subnormal)
+    return float(_limits(dtype).smallest_subnormal)
 
 
 def widen(values: Array) -> Array:

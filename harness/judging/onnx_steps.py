@@ -22,7 +22,8 @@ def dtype_of(element_type: int) -> DType | None:
     if element_type == TensorProto.BFLOAT16:
         return BFLOAT16  # onnx 1.16 has no dtype for it
     plain = 0 < element_type <= TensorProto.UINT64 and element_type != TensorProto.STRING
-    return np.dtype(helper.tensor_dtype_to_np_dtype(element_type)) if plain else None
+    dtype: DType | None = helper.tensor_dtype_to_np_dtype(element_type) if plain else None
+    return dtype
 
 
 def given(array: Array) -> Value:
@@ -103,9 +104,8 @@ class Step:
         )
 
         def kernel(_: onnx_rules.Attributes, *data: Any) -> Any:
-            return tuple(
-                evaluator.run(None, {name: x for name, x in zip(node.input, data, strict=True) if name})
-            )
+            feeds = {name: x for name, x in zip(node.input, data, strict=True) if name}
+            return tuple(evaluator.run(None, feeds, attributes={}))
 
         return kernel
 

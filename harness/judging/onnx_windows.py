@@ -7,7 +7,6 @@ keeps a last window that starts in the padding.
 from __future__ import annotations
 
 import math
-from typing import Any
 
 import numpy as np
 

@@ -74,7 +74,7 @@ _RULES = {
 
 
 def rule(operator: str, arguments: Mapping[str, Any]) -> Rule:
-    """`arguments` are by their names in the schema. An operator not named here counts as a smooth function."""
+    """`arguments` are by their names in the schema. An unlisted operator counts as a smooth function."""
     name = operator.strip("_").replace("_2d", "").replace("_3d", "")
     for suffix in ("1d", "2d", "3d"):
         name = name.replace(suffix, "")
