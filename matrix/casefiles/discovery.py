@@ -43,8 +43,7 @@ def discover(path: Path) -> list[CaseFile]:
     try:
         cases = _of_folder(path) if path.is_dir() else [_of_file(path)]
     except OSError as error:
-        where = error.filename or path
-        raise UsageError(f"{where}: {error.strerror}. Check the path and its permissions.") from None
+        raise limits.unreadable(path, error) from None
     return sorted(cases, key=lambda case: case.name)
 
 

@@ -17,6 +17,10 @@ _LFS = b"version https://git-lfs."
 _PAGES = (b"<!doctype html", b"<html")
 
 
+def unreadable(path: Path, error: OSError) -> UsageError:
+    return UsageError(f"{error.filename or path}: {error.strerror}. Check the path and its permissions.")
+
+
 def check_size(file: Path, what: str, size: int, limit: int) -> None:
     if size > limit:
         raise UsageError(
@@ -34,7 +38,7 @@ def check_file(file: Path, limit: int) -> None:
         with file.open("rb") as stream:
             head = stream.read(256).removeprefix(b"\xef\xbb\xbf").lstrip()
     except OSError as error:
-        raise UsageError(f"{file}: {error.strerror}. Check the path and its permissions.") from None
+        raise unreadable(file, error) from None
     if not status.st_size:
         raise UsageError(f"{file}: the file is empty. Save or download it again.")
     if head.startswith(_LFS):

@@ -1,34 +1,44 @@
-"""Reads an ONNX case: the model, and the inputs that came with it."""
+"""Reads an ONNX case: the model, and the data that came with it or inputs made up for it."""
 
 from __future__ import annotations
 
-import numpy as np
-import onnx
+from pathlib import Path
 
 from harness.cases import Frozen
 from harness.freezing import onnx_case
-from matrix.casefiles.discovery import CaseFile, entries, is_data_set
+from matrix.casefiles import data_files, limits, onnx_model, seeded_inputs, signature
+from matrix.casefiles.discovery import CaseFile
+from matrix.casefiles.given_data import GivenData
+from matrix.errors import UsageError
 
 
 def read(case: CaseFile) -> Frozen:
-    model = onnx.load(case.file)
-    weights = {tensor.name for tensor in model.graph.initializer}
-    wanted = [value for value in model.graph.input if value.name not in weights]
-    feeds = [
-        {
-            value.name: onnx.numpy_helper.to_array(onnx.load_tensor(folder / f"input_{index}.pb"))
-            for index, value in enumerate(wanted)
-        }
-        for folder in entries(case.file.parent)
-        if is_data_set(folder)
-    ]
-    if feeds:
-        return onnx_case.freeze(model, feeds)
-    random = np.random.RandomState(0)
-    feed = {}
-    for value in wanted:
-        kind = value.type.tensor_type
-        shape = [dim.dim_value if dim.HasField("dim_value") else 2 for dim in kind.shape.dim]
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type)
-        feed[value.name] = np.asarray(random.uniform(0, 2, shape)).astype(dtype)
-    return onnx_case.freeze(model, [feed], notes=["inputs were made up, with seed 0"])
+    try:
+        return _read(case.file)
+    except OSError as error:
+        raise limits.unreadable(case.file, error) from None
+
+
+def _read(file: Path) -> Frozen:
+    model = onnx_model.load(file)
+    inputs, outputs = signature.inputs(model.graph), signature.outputs(model.graph)
+    required = [port for port in inputs if not port.optional]
+    for port in required:
+        if port.type_name in ("untyped", "element type 0"):
+            raise UsageError(f"{file}: input {port.name!r} has no type. Declare it in the model.")
+        if port.dtype is None:
+            return onnx_case.skipped(model, f"input {port} is of a type that the harness cannot feed")
+    for what, ports in [("the inputs", required), ("the outputs", outputs)]:
+        limits.check_size(file, what, sum(port.least_bytes for port in ports), limits.DATA_BYTES)
+
+    sets, unused = data_files.find(file, [port.name for port in inputs], needed=bool(required))
+    left_out = [f"not used: {', '.join(path.name for path in unused)}"] if unused else []
+    if not sets:
+        feed, notes = seeded_inputs.make(file, model, required) if required else ({}, [])
+        return onnx_case.freeze(model, [feed], notes=notes + left_out)
+    given = GivenData(file, inputs, outputs)
+    feeds, stored = zip(*map(given.read, sets), strict=True)
+    # A test-data folder leaves no doubt about where the inputs came from.
+    loose = any(path.parent == file.parent for found in sets for path in found.inputs)
+    notes = [f"inputs from {'; '.join(found.source for found in sets)}"] if loose else []
+    return onnx_case.freeze(model, feeds, stored, notes=[*notes, *dict.fromkeys(given.notes), *left_out])

@@ -1,0 +1,166 @@
+"""Loads an ONNX model, binary or text, with its external data inside."""
+
+from __future__ import annotations
+
+import codecs
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path, PureWindowsPath
+
+import onnx
+import onnx.parser
+from google.protobuf.message import DecodeError, Message  # type: ignore[import-untyped]
+
+from harness.freezing.onnx_case import nodes
+from matrix.casefiles import limits
+from matrix.errors import UsageError
+
+_AGAIN = "Export or download it again."
+_CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_TEXT_PROTO = re.compile(r"^\s*graph\s*:?\s*\{", re.MULTILINE)
+_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def load(file: Path) -> onnx.ModelProto:
+    """onnx.checker is not asked: it refuses models that ONNX Runtime runs, and newer IR versions."""
+    data = limits.read_bytes(file, limits.MODEL_BYTES)
+    if data.startswith(b"PK\x03\x04"):
+        raise UsageError(f"{file}: this is a zip archive or a saved torch model. Give the ONNX model itself.")
+    is_text = data.startswith(_UTF16) or not _CONTROL_BYTE.search(data, 0, 4096)
+    model = _from_text(file, data) if is_text else _from_binary(file, data)
+    tensors = list(_tensors(file, model))
+    _check_structure(file, model)
+    _inline(file, [tensor for tensor in tensors if tensor.data_location == tensor.EXTERNAL], len(data))
+    for tensor in tensors:
+        _check_content(file, tensor)
+    return model
+
+
+def _from_binary(file: Path, data: bytes) -> onnx.ModelProto:
+    try:
+        return onnx.load_model_from_string(data)
+    except (DecodeError, UnicodeError):
+        raise UsageError(f"{file}: it is truncated or damaged, or is not an ONNX model. {_AGAIN}") from None
+
+
+def _from_text(file: Path, data: bytes) -> onnx.ModelProto:
+    limits.check_size(file, "a model as text", len(data), limits.TEXT_BYTES)
+    try:
+        text = data.decode("utf-16" if data.startswith(_UTF16) else "utf-8-sig")
+    except UnicodeError as error:
+        raise UsageError(f"{file}: its text cannot be decoded: {error}. Save it as UTF-8.") from None
+    text = re.sub(r"\r\n?", "\n", text)
+    try:
+        if text.lstrip().startswith("{"):
+            return onnx.load_model_from_string(text, "json")
+        if _TEXT_PROTO.search(text):
+            return onnx.load_model_from_string(text, "textproto")
+        return onnx.parser.parse_model(text)
+    except Exception as error:  # the C++ parser also lets its standard library's errors through
+        said = error.args[0] if error.args else ""
+        cause = " ".join((said.decode(errors="replace") if isinstance(said, bytes) else str(said)).split())
+        raise UsageError(
+            f"{file}: it is not a binary ONNX model, nor one in ONNX's text formats: {cause[:300]} "
+            "Correct it, or export the model again."
+        ) from None
+
+
+def _tensors(file: Path, message: Message) -> Iterator[onnx.TensorProto]:
+    """Every tensor, wherever it is held. On the way, names that are not text are refused."""
+    for field in message.DESCRIPTOR.fields:
+        if field.type not in (field.TYPE_MESSAGE, field.TYPE_STRING) or field.name == "doc_string":
+            continue
+        value = getattr(message, field.name)
+        if isinstance(value, Message | str | bytes):
+            value = [value] if message.HasField(field.name) else []
+        for item in value:
+            if isinstance(item, bytes):
+                raise UsageError(f"{file}: it is damaged: the name {item[:60]!r} is not UTF-8. {_AGAIN}")
+            if isinstance(item, Message):
+                yield from _tensors(file, item)
+    if isinstance(message, onnx.TensorProto):
+        yield message
+
+
+def _check_structure(file: Path, model: onnx.ModelProto) -> None:
+    graph = model.graph
+    if not model.HasField("graph"):
+        raise UsageError(f"{file}: it has no graph, so it is truncated or is not an ONNX model. {_AGAIN}")
+    if not model.opset_import:
+        raise UsageError(f"{file}: it imports no opset, so it is truncated or incomplete. {_AGAIN}")
+    if not graph.output:
+        raise UsageError(f"{file}: the graph has no output, so nothing could be compared. Give it one.")
+    defined = {"", *(value.name for value in graph.input), *(tensor.name for tensor in graph.initializer)}
+    defined.update(sparse.values.name for sparse in graph.sparse_initializer)
+    defined.update(name for node in nodes(graph) for name in node.output)
+    used = [name for node in graph.node for name in node.input] + [value.name for value in graph.output]
+    for name in used:
+        if name not in defined:
+            raise UsageError(f"{file}: the graph uses {name!r}, which nothing defines. Correct the model.")
+
+
+def _check_content(file: Path, tensor: onnx.TensorProto) -> None:
+    needed = _declared_bytes(tensor)
+    if needed is None:
+        return
+    if tensor.HasField("raw_data"):
+        fits = len(tensor.raw_data) == needed
+    else:
+        fits = len(getattr(tensor, onnx.helper.tensor_dtype_to_field(tensor.data_type))) == math.prod(
+            tensor.dims
+        )
+    if not fits:
+        raise UsageError(
+            f"{file}: the data of {tensor.name!r} does not fill its shape {list(tensor.dims)}. {_AGAIN}"
+        )
+
+
+def _declared_bytes(tensor: onnx.TensorProto) -> int | None:
+    """None for strings, and for types that are packed or that this onnx does not know."""
+    if tensor.data_type not in {*range(tensor.FLOAT, tensor.COMPLEX64), tensor.BFLOAT16} - {tensor.STRING}:
+        return None
+    return math.prod(tensor.dims) * onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+
+
+def _inline(file: Path, tensors: list[onnx.TensorProto], size: int) -> None:
+    spans = [_span(file, tensor) for tensor in tensors]
+    size += sum(length for _, _, length in spans)
+    limits.check_size(file, "the model with its external data", size, limits.MODEL_BYTES)
+    for tensor, (source, offset, length) in zip(tensors, spans, strict=True):
+        with source.open("rb") as stream:
+            stream.seek(offset)
+            tensor.raw_data = stream.read(length)
+        tensor.ClearField("external_data")
+        tensor.ClearField("data_location")
+
+
+def _span(file: Path, tensor: onnx.TensorProto) -> tuple[Path, int, int]:
+    """The file, offset and length of a tensor's external data."""
+    entry = {item.key: item.value for item in tensor.external_data}
+    location = entry.get("location", "")
+    about = f"{file}: the external data of {tensor.name!r}, {location!r},"
+    spelled = PureWindowsPath(location)  # which reads both kinds of separator
+    source = file.parent.joinpath(*spelled.parts)
+    # A download cache links the model and its data to one folder elsewhere.
+    homes = (file.parent.resolve(), file.resolve().parent)
+    if spelled.anchor or "\0" in location or not any(map(source.resolve().is_relative_to, homes)):
+        raise UsageError(f"{about} is outside the model's folder. Save the model with its data beside it.")
+    if not source.is_file():
+        raise UsageError(f"{about} is missing. Put that file beside the model.")
+    available = source.stat().st_size
+    if available:
+        limits.check_file(source, limits.MODEL_BYTES)
+    try:
+        offset, length = int(entry.get("offset") or 0), int(entry.get("length") or 0)
+    except ValueError:
+        raise UsageError(f"{about} has an offset or a length that is not a number. {_AGAIN}") from None
+    if not length:
+        declared = _declared_bytes(tensor)
+        length = available - offset if declared is None else declared
+    if not 0 <= offset <= offset + length <= available:
+        raise UsageError(
+            f"{about} is truncated: it has {available:,} bytes, and the tensor ends at {offset + length:,}. "
+            + _AGAIN
+        )
+    return source, offset, length

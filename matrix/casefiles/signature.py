@@ -1,0 +1,69 @@
+"""What an ONNX graph declares about its inputs and outputs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+
+from harness import tensors
+
+Dimension = int | str | None  # a size, a symbol, or neither
+
+_NAMELESS = ("", "?", "*", "None", "-1")  # exporters write these for sizes that have nothing in common
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or an output."""
+
+    name: str
+    dtype: np.dtype[Any] | None  # None unless it is a tensor that the harness can hold
+    shape: tuple[Dimension, ...] | None  # None where even the rank is unknown
+    type_name: str
+    optional: bool = False  # an initializer that is also listed as an input
+
+    @property
+    def least_bytes(self) -> int:
+        sizes = [size for size in self.shape or () if isinstance(size, int)]
+        return math.prod(sizes) * (1 if self.dtype is None else self.dtype.itemsize)
+
+    def __str__(self) -> str:
+        sizes = ", ".join("?" if size is None else str(size) for size in self.shape or ())
+        return f"{self.name!r} ({self.type_name}{'' if self.shape is None else f' [{sizes}]'})"
+
+
+def inputs(graph: onnx.GraphProto) -> list[Port]:
+    weights = {tensor.name for tensor in graph.initializer}
+    weights.update(sparse.values.name for sparse in graph.sparse_initializer)
+    return [_port(value, optional=value.name in weights) for value in graph.input]
+
+
+def outputs(graph: onnx.GraphProto) -> list[Port]:
+    return [_port(value) for value in graph.output]
+
+
+def shape(value: onnx.ValueInfoProto) -> tuple[Dimension, ...] | None:
+    tensor = value.type.tensor_type
+    return tuple(map(_dimension, tensor.shape.dim)) if tensor.HasField("shape") else None
+
+
+def _dimension(dim: onnx.TensorShapeProto.Dimension) -> Dimension:
+    if dim.HasField("dim_value"):
+        return dim.dim_value if dim.dim_value >= 0 else None
+    return None if dim.dim_param in _NAMELESS else str(dim.dim_param)
+
+
+def _port(value: onnx.ValueInfoProto, *, optional: bool = False) -> Port:
+    if not value.type.HasField("tensor_type"):
+        kind = (value.type.WhichOneof("value") or "untyped").removesuffix("_type")
+        return Port(value.name, None, None, kind, optional)
+    element = value.type.tensor_type.elem_type
+    if element not in onnx.helper.get_all_tensor_dtypes():
+        return Port(value.name, None, shape(value), f"element type {element}", optional)
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(element)
+    name = "string" if element == onnx.TensorProto.STRING else dtype.name
+    return Port(value.name, dtype if tensors.feedable(dtype) else None, shape(value), name, optional)
