@@ -78,12 +78,13 @@ def sentence(comparison: Comparison, evidence: Evidence, reference: str) -> str:
         values.append(
             f"{worst.arbiter} in {'float64' if comparison.actual.dtype in FLOATS else 'the arbiter'}"
         )
+    place = f"at [{','.join(map(str, worst.index))}]"
+    subject = f"the worst, {place}," if not one else f"{place} it" if worst.index else "it"
     clauses = [
         f"Output {evidence.output} ({layout(comparison.actual)}): {count:,} of {evidence.elements:,} "
         f"{'element' if evidence.elements == 1 else 'elements'} {claim}"
         + (f" ({', '.join(specials)})" if specials else ""),
-        f"{'it' if one else 'the worst'}, at [{','.join(map(str, worst.index))}], "
-        f"is {', '.join(values[:-1])} and {values[-1]}{_ulp_remark(evidence, reference)}",
+        f"{subject} is {', '.join(values[:-1])} and {values[-1]}{_ulp_remark(evidence, reference)}",
     ]
     if comparison.stored is not None:
         clauses.append(_stored_remark(comparison, comparison.stored, worst.index, reference))

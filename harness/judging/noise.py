@@ -62,6 +62,10 @@ class Rule:
     cancels: Callable[[Array], Array | float] | None = None
 
 
+# The angles grow with the length, and their rounding with them.
+FOURIER = Rule(Kind.STATISTIC, lambda operands, result: longest_axis(operands, result) ** 2)
+
+
 @dataclass(frozen=True)
 class Growth:
     """A step's noise, in ULP."""
@@ -217,10 +221,10 @@ def _growth(rule: Rule, operands: Sequence[Value], result: Array) -> Growth:
     """Rounding errors add up as a random walk, or in a straight line where the terms repeat."""
     terms = max(1.0, rule.terms([operand.data for operand in operands], result))
     summed = [operand for operand in operands if operand.is_float and operand.data.size >= terms]
-    if not summed or (rule.kind is Kind.SUM and _sums_exactly(operands, terms)):
+    if rule.kind is Kind.SUM and _sums_exactly(operands, terms):
         return Growth(1, 1)
     walk = math.sqrt(terms)
-    drift = terms / 8 / math.sqrt(max(_distinct(operand.data) for operand in summed))
+    drift = terms / 8 / math.sqrt(max((_distinct(operand.data) for operand in summed), default=math.inf))
     return Growth(1 if rule.kind is Kind.SOFTMAX else max(1.5, 0.75 * walk), max(1, walk / 2) + drift)
 
 

@@ -92,6 +92,14 @@ def _lp_normalization(attributes: Attributes, x: Array) -> Any:
     return np.where(norm == 0, 0, x / norm)
 
 
+def _scatter(attributes: Attributes, x: Array, indices: Array, updates: Array) -> Array:
+    places = list(np.indices(indices.shape))
+    places[attributes.get("axis", 0)] = indices
+    result = x.copy()
+    result[tuple(places)] = updates
+    return result
+
+
 def _sigmoid(x: Array) -> Any:
     return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
 
@@ -120,6 +128,7 @@ _KERNELS: dict[str, Kernel] = {
     "LpPool": onnx_windows.lp_pool,
     "Mish": lambda _, x: x * np.tanh(np.logaddexp(x, 0)),
     "RMSNormalization": _rms_normalization,
+    "Scatter": _scatter,
     "Selu": lambda a, x: a.get("gamma", 1.0507010221481323) * _elu(x, a.get("alpha", 1.6732631921768188)),
     "Sigmoid": lambda _, x: _sigmoid(x),
     "Softplus": lambda _, x: np.logaddexp(x, 0),

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.judging.noise import Kind, Rule, Terms, longest_axis, reduced
+from harness.judging.noise import FOURIER, Kind, Rule, Terms, longest_axis, reduced
 
 Attributes = Mapping[str, Any]
 
@@ -40,17 +40,20 @@ _RULES = {
         _names("GlobalLpPool ReduceL2 ReduceLogSum ReduceProd ReduceSumSquare"), Rule(Kind.STATISTIC)
     ),
     **dict.fromkeys(
-        _names("Attention CumProd DFT Det GRU LSTM NegativeLogLikelihoodLoss RNN STFT"),
+        _names("Attention CumProd Det GRU LSTM NegativeLogLikelihoodLoss RNN"),
         Rule(Kind.STATISTIC, longest_axis),
     ),
     **dict.fromkeys(_names("Mean Sum"), Rule(Kind.SUM, lambda x, _: len(x))),
     **dict.fromkeys(_names("Conv DeformConv"), Rule(Kind.SUM, lambda x, _: math.prod(x[1].shape[1:]))),
+    **dict.fromkeys(_names("DFT STFT"), FOURIER),
     "ConvTranspose": Rule(Kind.SUM, lambda x, _: x[1].size / max(x[1].shape[1], 1)),
     "CumSum": Rule(Kind.SUM, lambda x, _: x[0].shape[x[1].item()]),
     "Gelu": Rule(Kind.SMOOTH, cancels=np.abs),
     "InstanceNormalization": Rule(Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[2:])),
     "MatMul": Rule(Kind.SUM, lambda x, _: x[0].shape[-1]),
-    "MeanVarianceNormalization": Rule(Kind.STATISTIC, lambda x, _: x[0].size / max(x[0].shape[1], 1)),
+    "MeanVarianceNormalization": Rule(
+        Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[:1] + x[0].shape[2:])
+    ),
     "ReduceLogSumExp": Rule(Kind.SOFTMAX, reduced, lambda _: 1.0),
     "RoiAlign": Rule(Kind.INTERPOLATION),
     "SoftmaxCrossEntropyLoss": Rule(Kind.SOFTMAX, longest_axis, lambda _: 1.0),
@@ -72,7 +75,7 @@ def rule(operator: str, attributes: Attributes, opset: int) -> Rule:
             kind = Kind.SUM if operator == "AveragePool" else Kind.STATISTIC
             return Rule(kind, lambda *_: math.prod(attributes["kernel_shape"]))
         case "Gemm":
-            return Rule(Kind.SUM, lambda x, _: x[0].shape[0 if get("transA") else 1])
+            return Rule(Kind.SUM, lambda x, _: x[0].shape[0 if get("transA") else -1])
         case "Einsum":
             return Rule(Kind.SUM, _contracted(attributes["equation"]))
         case "Softmax" | "LogSoftmax":

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.judging.noise import Kind, Rule, longest_axis, reduced
+from harness.judging.noise import FOURIER, Kind, Rule, longest_axis, reduced
 
 
 def _each(names: str, rule: Rule) -> dict[str, Rule]:
@@ -53,7 +53,7 @@ _RULES = {
         Rule(Kind.STATISTIC),
     ),
     **_each(
-        """cdist_forward embedding_bag embedding_bag_forward_only euclidean_dist fft_c2c fft_c2r fft_r2c
+        """cdist_forward embedding_bag embedding_bag_forward_only euclidean_dist
         linalg_cholesky_ex linalg_det linalg_inv_ex linalg_solve_ex mkldnn_rnn_layer
         native_multi_head_attention nll_loss_forward scaled_dot_product_flash_attention_for_cpu
         transformer_encoder_layer_fwd trilinear""",
@@ -68,6 +68,7 @@ _RULES = {
         "index_add index_reduce scatter_add scatter_reduce",
         Rule(Kind.STATISTIC, lambda x, y: reduced(x[-1:], y)),
     ),
+    **_each("fft_c2c fft_c2r fft_r2c", FOURIER),
     "gelu": Rule(Kind.SMOOTH, cancels=np.abs),
     "logsumexp": Rule(Kind.SOFTMAX, reduced, _one),
 }
