@@ -26,7 +26,7 @@ class Cell:
     stack: Stack
     arch: Arch
     profile_name: str = ""
-    profile: Profile = Profile()  # noqa: RUF009 (it is frozen)
+    profile: Profile = Profile()
     patch: tuple[tuple[str, bytes | None], ...] = ()
     wheels: OwnWheels | None = None
 

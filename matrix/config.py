@@ -40,7 +40,9 @@ class Stack(Table, frozen=True):
     @property
     def references(self) -> tuple[str, ...]:
         """Every requirement but TVM's."""
-        pinned = (f"{name}=={getattr(self, name)}" for name in ("torch", "torchvision", "onnx", "onnxruntime"))
+        pinned = (
+            f"{name}=={getattr(self, name)}" for name in ("torch", "torchvision", "onnx", "onnxruntime")
+        )
         return (*pinned, *self.packages, "ml-dtypes", "setuptools")
 
     @property

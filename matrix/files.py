@@ -29,7 +29,9 @@ def key_of(*parts: Any) -> str:
 
 def read_tree(folder: Path) -> dict[str, bytes]:
     """The files below a folder by relative path, bytecode aside."""
-    paths = (path for path in sorted(folder.rglob("*")) if "__pycache__" not in path.parts[len(folder.parts) :])
+    paths = (
+        path for path in sorted(folder.rglob("*")) if "__pycache__" not in path.parts[len(folder.parts) :]
+    )
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths if path.is_file()}
 
 

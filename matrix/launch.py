@@ -20,7 +20,9 @@ class Launch:
     environment: dict[str, str]
 
 
-def of_cell(cell: Cell, host: Arch, layers: Sequence[Layer], place: Callable[[Layer], PurePath], tmp: str) -> Launch:
+def of_cell(
+    cell: Cell, host: Arch, layers: Sequence[Layer], place: Callable[[Layer], PurePath], tmp: str
+) -> Launch:
     root = {layer.kind: place(layer) for layer in layers}
     environment = {
         "PATH": str(root["tools"] / "bin"),

@@ -98,6 +98,8 @@ def _split(pins: tuple[Pin, ...]) -> tuple[tuple[Pin, ...], tuple[Pin, ...]]:
 
     triton and the CUDA bindings serve GPU kernels alone, and are left out.
     """
-    heavy = tuple(pin for pin in pins if pin.name in ("torch", "torchvision") or pin.name.startswith("nvidia-"))
+    heavy = tuple(
+        pin for pin in pins if pin.name in ("torch", "torchvision") or pin.name.startswith("nvidia-")
+    )
     rest = tuple(pin for pin in pins if pin not in heavy and not pin.name.startswith(("triton", "cuda-")))
     return heavy, rest

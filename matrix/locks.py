@@ -62,7 +62,9 @@ def need_python(version: str, arch: Arch) -> Need:
 
 
 def need_stack(name: str, stack: Stack, arch: Arch) -> Need:
-    return Need(f"{name}-{arch}", "wheels", arch, (f"python=={stack.python}", *stack.requirements), stack.python)
+    return Need(
+        f"{name}-{arch}", "wheels", arch, (f"python=={stack.python}", *stack.requirements), stack.python
+    )
 
 
 def need_cpu_torch(stack: Stack) -> Need:
@@ -97,7 +99,9 @@ def write(config: Config, need: Need, packages: tuple[Pin, ...]) -> Path:
     lines = [tomli_w.dumps({"format": FORMAT, "requirements": need.requirements})]
     for pin in packages:
         fields = msgspec.to_builtins(pin).items()
-        lines.append("[[package]]\n" + "".join(f"{k} = {msgspec.json.encode(v).decode()}\n" for k, v in fields))
+        lines.append(
+            "[[package]]\n" + "".join(f"{k} = {msgspec.json.encode(v).decode()}\n" for k, v in fields)
+        )
     write_atomically(path, ("# Written by `tvm-matrix lock`.\n" + "\n".join(lines)).encode())
     return path
 

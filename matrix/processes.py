@@ -42,7 +42,9 @@ class Child(subprocess.Popen[bytes]):
 
 def run(argv: Sequence[str], environment: Mapping[str, str], text: str = "") -> str:
     """Run to the end and return what was printed, or raise CalledProcessError with it."""
-    child = Child(argv, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    child = Child(
+        argv, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+    )
     try:
         output = child.communicate(text.encode())[0].decode(errors="replace")
     finally:

@@ -35,7 +35,9 @@ class Progress:
         self._idle = threading.Event()
 
     def say(self, text: str) -> None:
-        self._console.print(Text("".join(c if c.isprintable() or c == "\n" else "?" for c in text)), soft_wrap=True)
+        self._console.print(
+            Text("".join(c if c.isprintable() or c == "\n" else "?" for c in text)), soft_wrap=True
+        )
 
     @contextmanager
     def step(self, title: str, *, quiet: bool = False) -> Iterator[Progress.Step]:

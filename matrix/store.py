@@ -26,7 +26,14 @@ RESERVE = 1_000_000_000  # bytes that a build leaves free
 
 # What no cell reads: documentation, locales, test data, and the files for building against CUDA or torch.
 _WASTE = {
-    "conda": ("conda-meta", "share/doc", "share/man", "share/info", "*/sysroot/usr/lib64/locale", "*/sysroot/usr/share"),
+    "conda": (
+        "conda-meta",
+        "share/doc",
+        "share/man",
+        "share/info",
+        "*/sysroot/usr/lib64/locale",
+        "*/sysroot/usr/share",
+    ),
     "wheels": ("bin", ".lock", "torch/include", "torch/test", "nvidia/*/include", "nvidia/*/lib/*.a"),
 }
 
@@ -156,7 +163,13 @@ def _install(layer: Layer, staging: Path) -> None:
     root, downloads = staging / "root", staging / "downloads"
     if layer.kind in ("torch", "stack"):
         wheels.install(
-            layer.pins, layer.arch, layer.python, root, downloads, only_from=layer.only_from, own_files=layer.own_files
+            layer.pins,
+            layer.arch,
+            layer.python,
+            root,
+            downloads,
+            only_from=layer.only_from,
+            own_files=layer.own_files,
         )
     else:
         conda.install(layer.pins, layer.arch, root, downloads, str(launch.in_image(layer)))
@@ -223,7 +236,9 @@ def _damage(folder: Path) -> str:
         root = f"{folder}/root/"
         for name, (size, modified, checksum) in manifest.files.items():
             status = os.lstat(root + name)
-            if status.st_size != size or (status.st_mtime_ns != modified and _checksum(Path(root + name)) != checksum):
+            if status.st_size != size or (
+                status.st_mtime_ns != modified and _checksum(Path(root + name)) != checksum
+            ):
                 return f"{name} has changed"
     except (OSError, msgspec.DecodeError):
         return f"{name} cannot be read"

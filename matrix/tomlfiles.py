@@ -35,7 +35,9 @@ def read(path: Path, version: int) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML: {error}. Correct it.") from None
     found = table.pop("format", 1)
     if found not in range(1, version + 1):
-        raise UsageError(f"{path} has format {found!r}, and this release reads {version}. Upgrade tvm-matrix.")
+        raise UsageError(
+            f"{path} has format {found!r}, and this release reads {version}. Upgrade tvm-matrix."
+        )
     return table
 
 

@@ -14,8 +14,8 @@ STDOUT, STDERR = 1, 2
 class Process(Protocol):
     """A cell's Python. It ends when its input does, so it cannot outlive the command."""
 
-    def write(self, data: bytes) -> None:
-        """Raises OSError where it has gone."""
+    def write(self, data: bytes, timeout: float) -> None:
+        """Raises OSError where it has gone, or does not read."""
 
     def read(self, timeout: float) -> tuple[int, bytes] | None:
         """The next piece of STDOUT or STDERR, or None at their end. Raises TimeoutError."""
@@ -23,8 +23,8 @@ class Process(Protocol):
     def interrupt(self) -> None:
         """Make `read` come to its end soon. Any thread may call this."""
 
-    def close(self) -> tuple[int, str]:
-        """End it and leave nothing behind. Gives its exit code and, in words, how it ended."""
+    def close(self) -> str:
+        """End it, leave nothing behind, and say how it ended."""
 
 
 class Engine(Protocol):

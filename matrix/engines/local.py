@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import resource
+import select
 import selectors
 import shutil
 import subprocess
@@ -75,13 +76,16 @@ class LocalProcess:
             resource.prlimit(child.pid, resource.RLIMIT_CORE, (0, 0))
         assert child.stdin and child.stdout and child.stderr  # noqa: PT018
         self._pipes = (child.stdin, child.stdout, child.stderr)
+        os.set_blocking(child.stdin.fileno(), False)
         self._selector = selectors.DefaultSelector()
         self._selector.register(child.stdout, selectors.EVENT_READ, STDOUT)
         self._selector.register(child.stderr, selectors.EVENT_READ, STDERR)
 
-    def write(self, data: bytes) -> None:
+    def write(self, data: bytes, timeout: float) -> None:
         rest = memoryview(data)
         while rest:
+            if not select.select([], [self._pipes[0]], [], timeout)[1]:
+                raise TimeoutError
             rest = rest[os.write(self._pipes[0].fileno(), rest) :]
 
     def read(self, timeout: float) -> tuple[int, bytes] | None:
@@ -98,7 +102,7 @@ class LocalProcess:
     def interrupt(self) -> None:
         self._child.kill_group()
 
-    def close(self) -> tuple[int, str]:
+    def close(self) -> str:
         if not self._selector.get_map():  # it is ending by itself
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(5)
@@ -107,4 +111,4 @@ class LocalProcess:
         for pipe in self._pipes:
             pipe.close()
         shutil.rmtree(self._tmp, ignore_errors=True)
-        return code, processes.describe_exit(code)
+        return processes.describe_exit(code)

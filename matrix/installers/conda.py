@@ -18,16 +18,26 @@ _REMEDY = "Check the network, or name a mirror of conda-forge in TVM_MATRIX_COND
 
 def resolve(requirements: Sequence[str], arch: Arch) -> tuple[Pin, ...]:
     system = [
-        rattler.GenericVirtualPackage(rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0"))
+        rattler.GenericVirtualPackage(
+            rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+        )
         for name, version in [("__glibc", GLIBC), ("__linux", "4.18"), ("__unix", "0")]
     ]
     subdirs = [rattler.Subdir(SUBDIRS[arch]), rattler.Subdir("noarch")]
     try:
-        records = asyncio.run(rattler.solve([_channel()], requirements, platforms=subdirs, virtual_packages=system))
+        records = asyncio.run(
+            rattler.solve([_channel()], requirements, platforms=subdirs, virtual_packages=system)
+        )
     except Exception as error:  # rattler's errors share no base class
         raise UsageError(f"cannot resolve {', '.join(requirements)}: {error}\n{_REMEDY}") from None
     return tuple(
-        Pin(r.name.normalized, str(r.version), ((r.sha256 or b"").hex(),), r.size or 0, f"{r.subdir}/{r.file_name}")
+        Pin(
+            r.name.normalized,
+            str(r.version),
+            ((r.sha256 or b"").hex(),),
+            r.size or 0,
+            f"{r.subdir}/{r.file_name}",
+        )
         for r in sorted(records, key=lambda record: record.name.normalized)
     )
 

@@ -66,7 +66,9 @@ def install(
     own_files: Sequence[str] = (),
 ) -> None:
     """Install exactly these pins, checked by hash. `own_files` are wheels on disk that serve some of them."""
-    lines = [f"{pin.name}=={pin.version} " + " ".join(f"--hash=sha256:{h}" for h in pin.sha256) for pin in pins]
+    lines = [
+        f"{pin.name}=={pin.version} " + " ".join(f"--hash=sha256:{h}" for h in pin.sha256) for pin in pins
+    ]
     command = ["install", "-r", "-", "--require-hashes", "--no-deps", *_platform(arch, python)]
     command += ["--target", str(target), "--cache-dir", str(downloads), "--link-mode", "hardlink"]
     if own_files:
@@ -77,7 +79,9 @@ def install(
             (offered / file.name).symlink_to(file)
         mine = {file.name.split("-")[0].lower().replace("_", "-"): file for file in offered.iterdir()}
         lines = [
-            f"{pin.name} @ {mine[pin.name].as_uri()} --hash=sha256:{pin.sha256[0]}" if pin.name in mine else line
+            f"{pin.name} @ {mine[pin.name].as_uri()} --hash=sha256:{pin.sha256[0]}"
+            if pin.name in mine
+            else line
             for pin, line in zip(pins, lines, strict=True)
         ]
     _uv(command, lines, only_from, BrokenError)

@@ -1,0 +1,135 @@
+"""TVM up to 0.19."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import tvm
+from tvm import relay
+from tvm.contrib import graph_executor
+
+from harness import tensors
+from harness.adapters import Library, Runner, llvm
+from harness.protocol import Settings
+from harness.tensors import BFLOAT16, Array
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """The graph executor where it can serve, since the VM compiles wide kernels far more slowly."""
+
+    module: Any
+    parameters: list[str]
+    uses_vm: bool
+
+
+class Relay:
+    exports_onnx = True
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        for name in ("autotvm", "te_compiler", "strategy"):  # they warn of every untuned operator
+            logging.getLogger(name).setLevel(logging.ERROR)
+
+    def facts(self) -> dict[str, str]:
+        return llvm.facts(self._settings)
+
+    def load_frontend(self, kind: str) -> None:
+        """`import tvm.relay` has loaded them all."""
+
+    def import_onnx(self, model: Any) -> Any:
+        return relay.frontend.from_onnx(model)
+
+    def export_onnx(self, source: str) -> tuple[Any, Any]:
+        from tvm.contrib.target.onnx import to_onnx
+
+        script: dict[str, Any] = {}
+        exec(compile(source, __file__, "exec"), script)
+        module = relay.transform.InferType()(tvm.IRModule.from_expr(script["function"]()))
+        return (module, {}), to_onnx(module, {}, "exported")
+
+    def trace_torch(self, module: Any, inputs: Sequence[Any]) -> Any:
+        import torch
+
+        class Flat(torch.nn.Module):  # type: ignore[misc]
+            """The tracer takes no dicts, and Relay would make a linked list of a list."""
+
+            def __init__(self) -> None:
+                super().__init__()
+                self.inner = module
+
+            def forward(self, *arguments: Any) -> Any:
+                leaves = tensors.flatten(self.inner(*arguments))
+                return leaves[0] if len(leaves) == 1 else tuple(leaves)
+
+        return torch.jit.trace(Flat().eval(), tuple(inputs), check_trace=False)
+
+    def import_torch(self, traced: Any, inputs: Mapping[str, Array]) -> Any:
+        described = [(name, (value.shape, value.dtype.name)) for name, value in inputs.items()]
+        return relay.frontend.from_pytorch(traced, described)
+
+    def compile(self, module: Any) -> Compiled:
+        program, weights = module
+        program = relay.transform.InferType()(relay.transform.DynamicToStatic()(program))
+        names = [str(item.name_hint) for item in program["main"].params if item.name_hint not in weights]
+        target = llvm.target(self._settings)
+        with tvm.transform.PassContext(opt_level=3):
+            if _needs_vm(program["main"]):
+                return Compiled(relay.vm.compile(program, target, params=weights).mod, names, uses_vm=True)
+            return Compiled(relay.build(program, target, params=weights).module, names, uses_vm=False)
+
+    def assembly(self, compiled: Compiled) -> str:
+        kernels = compiled.module._collect_from_import_tree(lambda module: module.type_key == "llvm")
+        return "\n".join(module.get_source("asm") for module in kernels)
+
+    def runner(self, compiled: Compiled) -> Runner:
+        def wanted(inputs: Mapping[str, Array]) -> dict[str, Any]:
+            return {name: _to_tvm(inputs[name]) for name in compiled.parameters}
+
+        if compiled.uses_vm:
+            machine = tvm.runtime.vm.VirtualMachine(tvm.runtime.vm.Executable(compiled.module), tvm.cpu())
+            return lambda inputs: _to_numpy(machine.invoke("main", *wanted(inputs).values()))
+        graph = graph_executor.GraphModule(compiled.module["default"](tvm.cpu()))
+
+        def run(inputs: Mapping[str, Array]) -> Any:
+            graph.run(**wanted(inputs))
+            return [_to_numpy(graph.get_output(index)) for index in range(graph.get_num_outputs())]
+
+        return run
+
+    def save(self, compiled: Compiled) -> Library:
+        code = llvm.save(compiled.module, self._settings.target_arch)
+        return {"code": code, "parameters": compiled.parameters, "uses_vm": compiled.uses_vm}
+
+    def restore(self, library: Library) -> Runner:
+        return self.runner(Compiled(llvm.restore(library["code"]), library["parameters"], library["uses_vm"]))
+
+
+def _needs_vm(function: Any) -> bool:
+    """The graph executor has no dynamic shapes, control flow or lists."""
+    found = []
+
+    def visit(node: Any) -> None:
+        control = isinstance(node, relay.If | relay.Let | relay.Match | relay.GlobalVar | tvm.ir.Constructor)
+        if control or (isinstance(node, relay.Call | relay.Var) and relay.ty.is_dynamic(node.checked_type)):
+            found.append(node)
+
+    relay.analysis.post_order_visit(function, visit)
+    return bool(found)
+
+
+def _to_tvm(value: Array) -> Any:
+    """Relay knows bfloat16 only as the 16 bits of it."""
+    if value.dtype == BFLOAT16:
+        return tvm.nd.empty(value.shape, "bfloat16").copyfrom(value.view(np.uint16))
+    return tvm.nd.array(value)
+
+
+def _to_numpy(value: Any) -> Any:
+    if not isinstance(value, tvm.nd.NDArray):
+        return [_to_numpy(item) for item in value]
+    return value.numpy().view(BFLOAT16) if value.dtype == "bfloat16" else value.numpy()

@@ -1,0 +1,90 @@
+"""Decides whose fault an exception is: TVM's, torch's, or ours."""
+
+from __future__ import annotations
+
+import re
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.results import Outcome, Result, Stage
+
+_OURS = str(Path(__file__).parent)
+_NO_CONVERTER = re.compile(
+    r"operators are not (supported for frontend|implemented)|Unsupported function types?|"
+    r"opset version \d+ of \S+ not implemented|Operator \S+ not implemented|is not implemented in ONNX codegen"
+)
+_DETAIL = 2500  # characters
+
+
+class StoppedError(Exception):
+    """The case went no further, and this is its result."""
+
+    def __init__(self, result: Result) -> None:
+        self.result = result
+
+
+class Stages:
+    """Tells the host of each stage as it begins, so that a crash or a hang has an owner too."""
+
+    def __init__(self, announce: Callable[[Stage], None]) -> None:
+        self.enter = announce
+
+    @contextmanager
+    def of_tvm(self, stage: Stage) -> Iterator[None]:
+        self.enter(stage)
+        try:
+            yield
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            if frames[-1].filename.startswith(_OURS):
+                raise
+            if any(frame.name == "run_decompositions" for frame in frames):  # TVM calls it, torch fails
+                raise _untraceable(error) from None
+            message = first_lines(error)
+            missing = stage is Stage.IMPORT and _NO_CONVERTER.search(message)
+            if missing:
+                raise StoppedError(Result(Outcome.UNSUPPORTED, message, stage)) from None
+            raise StoppedError(Result(Outcome.ERROR, message, stage, _trace(error))) from None
+
+    @contextmanager
+    def of_torch(self) -> Iterator[None]:
+        self.enter(Stage.TRACE)
+        try:
+            yield
+        except Exception as error:
+            if traceback.extract_tb(error.__traceback__)[-1].filename.startswith(_OURS):
+                raise
+            raise _untraceable(error) from None
+
+
+def first_lines(error: BaseException) -> str:
+    """An exception in one line. Relay puts its message after a C++ trace."""
+    lines = str(error).strip().splitlines()
+    if any(line.startswith(("Traceback (most recent", "Stack trace")) for line in lines):
+        lines = [
+            line for line in lines if line.strip() and not line.startswith((" ", "Traceback", "Stack trace"))
+        ]
+    text = _without_places(" ".join(" ".join(lines).split()))
+    name = type(error).__name__
+    return (text if text.startswith(name) else f"{name}: {text}".removesuffix(": "))[:400]
+
+
+def _untraceable(error: Exception) -> StoppedError:
+    message = f"torch cannot trace the model for TVM: {first_lines(error)}"
+    return StoppedError(Result(Outcome.SKIPPED, message, Stage.TRACE))
+
+
+def _trace(error: Exception) -> str:
+    frames = [
+        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_OURS)
+    ]
+    lines = [f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}\n' for frame in frames[-12:]]
+    return _without_places("".join(lines + traceback.format_exception_only(error)))[-_DETAIL:]
+
+
+def _without_places(text: str) -> str:
+    """Folders, addresses and times differ between machines and runs, and say nothing of the fault."""
+    text = re.sub(r'(?<=")/[^"\n]*?/(?=(tvm|tvm_ffi|torch|onnx|numpy)/)', "", text)
+    return re.sub(r"\b0x[0-9a-f]{8,}\b|\[\d\d:\d\d:\d\d\] ", "", text)

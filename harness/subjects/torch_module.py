@@ -1,0 +1,134 @@
+"""A torch module, against eager torch."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils._pytree import tree_flatten, tree_unflatten
+
+from harness import tensors
+from harness.adapters import Adapter
+from harness.blame import Stages, first_lines
+from harness.cases import Frozen
+from harness.freezing import torch_case
+from harness.judging.torch_arbiter import TorchArbiter
+from harness.results import Stage
+from harness.subjects import NoReferenceError
+from harness.tensors import Array, Outputs
+
+# Folding these gives the same bits on every machine.
+_MOVES = frozenset(
+    [
+        "get",
+        "tensor",
+        "zeros",
+        "ones",
+        "full",
+        "empty",
+        "view",
+        "reshape",
+        "flatten",
+        "squeeze",
+        "unsqueeze",
+        "t",
+        "transpose",
+        "permute",
+        "expand",
+        "contiguous",
+        "clone",
+        "detach",
+        "cat",
+        "stack",
+        "getitem",
+    ]
+)
+
+
+class TorchSubject:
+    """Each use thaws the module anew: running it may change its buffers and its inputs."""
+
+    def __init__(self, case: Frozen) -> None:
+        self._case = case
+        self._traced: Any = None
+
+    def to_tvm(self, adapter: Adapter, stages: Stages) -> Any:
+        inputs = self.inputs(0)
+        with stages.of_torch(), torch.no_grad():
+            self._traced = adapter.trace_torch(self._of_tensors(), torch_case.to_torch(list(inputs.values())))
+        with stages.of_tvm(Stage.IMPORT):
+            return adapter.import_torch(self._traced, inputs)
+
+    def needs_own_compiler(self, adapter: Adapter) -> bool:
+        arguments = torch_case.to_torch(self._arguments(0))
+        variable = {id(leaf): leaf for leaf in tensors.flatten(arguments)}
+        folded = []
+
+        class Tracker(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+            def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+                result = func(*args, **kwargs or {})
+                made = {id(leaf): leaf for leaf in tensors.flatten(result) if torch.is_tensor(leaf)}
+                operands = [leaf for leaf in tensors.flatten([args, kwargs]) if torch.is_tensor(leaf)]
+                if any(id(leaf) in variable for leaf in operands):
+                    variable.update(made)
+                elif made and func.__name__.strip("_") not in _MOVES:
+                    folded.append(func)
+                return result
+
+        with suppress(Exception):  # a model that torch refuses is reported by the stage that meets it
+            model = torch_case.thaw(self._case)
+            with torch.no_grad(), Tracker():
+                model(*arguments)
+        return bool(folded)
+
+    def inputs(self, data_set: int) -> dict[str, Array]:
+        arrays = [leaf for leaf in tree_flatten(self._arguments(data_set))[0] if isinstance(leaf, np.ndarray)]
+        return {f"input{index}": array for index, array in enumerate(arrays)}
+
+    def reference(self, data_set: int) -> tuple[str, Outputs]:
+        arguments = torch_case.to_torch(self._arguments(data_set))
+        try:
+            with torch.no_grad():
+                leaves = tensors.flatten(torch_case.to_numpy(torch_case.thaw(self._case)(*arguments)))
+        except Exception as error:
+            raise NoReferenceError(f"torch refused the model: {first_lines(error)}") from None
+        return "torch", [None if leaf is None else np.asarray(leaf) for leaf in leaves]
+
+    def extra_outputs(self) -> int:
+        """An exported program also returns the inputs and buffers that it changed."""
+        if not hasattr(self._traced, "graph_signature"):
+            return 0
+        schemas = (getattr(node.target, "_schema", None) for node in self._traced.graph.nodes)
+        if not self._traced.graph_signature.buffers and not any(item and item.is_mutable for item in schemas):
+            return 0
+        specs = self._traced.run_decompositions({}).graph_signature.output_specs
+        return sum(spec.kind.name != "USER_OUTPUT" for spec in specs)
+
+    def arbiter(self, data_set: int, announce: Callable[[], None], unavailable: str) -> TorchArbiter:
+        module = torch_case.thaw(self._case)
+        return TorchArbiter(module, self._arguments(data_set), announce=announce, unavailable=unavailable)
+
+    def _arguments(self, data_set: int) -> list[Any]:
+        return list(tensors.decode(self._case.data_sets[data_set].inputs))
+
+    def _of_tensors(self) -> Any:
+        """The module as a function of its tensors alone, which is all that TVM can be handed."""
+        model, arguments = torch_case.thaw(self._case), self._arguments(0)
+        if all(isinstance(argument, np.ndarray) for argument in arguments):
+            return model
+        leaves, nesting = tree_flatten(arguments)
+        places = [index for index, leaf in enumerate(leaves) if isinstance(leaf, np.ndarray)]
+
+        class Bound(torch.nn.Module):  # type: ignore[misc]
+            def __init__(self) -> None:
+                super().__init__()
+                self.inner = model
+
+            def forward(self, *given: Any) -> Any:
+                filled = dict(enumerate(leaves)) | dict(zip(places, given, strict=True))
+                return self.inner(*tree_unflatten(list(filled.values()), nesting))
+
+        return Bound().eval()

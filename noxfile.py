@@ -1,0 +1,117 @@
+"""Thin sessions over the command line. Arguments after `--` go to the command."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import subprocess
+import sys
+import tomllib
+import venv
+from collections.abc import Callable
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+nox.needs_version = ">=2024.4.15"
+nox.options.sessions = ["matrix"]
+nox.options.default_venv_backend = "none"  # the sessions share two environments: see `programs`
+
+
+def programs(session: nox.Session, *, dev: bool = False) -> Path:
+    """The bin folder of an environment that holds this checkout, installed only when its needs change."""
+    folder = ROOT / ".nox" / ("dev" if dev else "run")
+    stamp, needs = folder / "installed", f"{ROOT}\n{(ROOT / 'pyproject.toml').read_text()}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not stamp.exists() or stamp.read_text() != needs:
+            venv.create(folder, with_pip=True, symlinks=True)
+            pip = (
+                str(folder / "bin" / "python"),
+                "-m",
+                "pip",
+                "install",
+                "--quiet",
+                "--disable-pip-version-check",
+            )
+            session.run(*pip, "--editable", f"{ROOT}{'[dev]' if dev else ''}")
+            stamp.write_text(needs)
+    return folder / "bin"
+
+
+def command(session: nox.Session, *arguments: str) -> None:
+    """Run the command in the caller's folder, and keep its exit code, which session.run would turn into 1."""
+    argv = [str(programs(session) / "tvm-matrix"), *arguments, *session.posargs]
+    if len(session._runner.manifest) == 1:  # become it, so that signals reach it too
+        os.chdir(session.invoked_from)
+        os.execv(argv[0], argv)
+    if code := subprocess.call(argv, cwd=session.invoked_from):
+        sys.exit(code)
+
+
+@nox.session
+def matrix(session: nox.Session) -> None:
+    """Build the cells, run the cases, and write the report."""
+    command(session, "run")
+
+
+@nox.session
+def verify(session: nox.Session) -> None:
+    """Run cases before and after a change to TVM."""
+    command(session, "verify")
+
+
+@nox.session
+def build(session: nox.Session) -> None:
+    """Build the cells, and run nothing."""
+    command(session, "build")
+
+
+@nox.session
+def lock(session: nox.Session) -> None:
+    """Refresh the locks."""
+    command(session, "lock")
+
+
+@nox.session
+def cli(session: nox.Session) -> None:
+    """Any other command: nox -s cli -- doctor."""
+    command(session)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests."""
+    session.run(str(programs(session, dev=True) / "python"), "-m", "pytest", *session.posargs)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on all code, and mypy on the source."""
+    tools = programs(session, dev=True)
+    session.run(str(tools / "ruff"), "check")
+    session.run(str(tools / "ruff"), "format", "--check")
+    session.run(str(tools / "mypy"))
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Measure speed; or, given a name, run that module of benchmarks/."""
+    named = session.posargs and not session.posargs[0].startswith("-")
+    name, *arguments = session.posargs if named else ("speed", *session.posargs)
+    session.run(str(programs(session, dev=True) / "python"), "-m", f"benchmarks.{name}", *arguments)
+
+
+def cell_session(cell: str) -> Callable[[nox.Session], None]:
+    def run(session: nox.Session) -> None:
+        command(session, "run", "--cell", cell)
+
+    run.__doc__ = f"Run the matrix in {cell} alone."
+    return run
+
+
+for stack in tomllib.loads((ROOT / "matrix" / "matrix.toml").read_text())["stacks"]:
+    for arch in ("x86_64", "aarch64"):
+        nox.session(name=f"{stack}-{arch}")(cell_session(f"{stack}-{arch}"))
