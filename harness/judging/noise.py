@@ -1,32 +1,21 @@
-"""How much rounding each kind of operator may honestly commit, and evaluations that imitate it."""
+"""Evaluations in float64 that imitate the rounding which each kind of operator may honestly commit."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 
 from harness.judging import floats
 from harness.judging.floats import DType
+from harness.judging.rules import Kind, Rule
 from harness.tensors import Array
 
 _LOUDEST = 1 / 32  # of a value. A float16 sum that loses more than a few times this is no longer "rounding".
 _SAMPLE = 4096
-
-
-class Kind(Enum):
-    MOVE = auto()  # copies elements
-    EXACT = auto()  # selects, compares or jumps: noise would let a wrong tie or edge through
-    ROUNDED = auto()  # one correctly rounded operation
-    SMOOTH = auto()  # a function that libraries approximate
-    SUM = auto()  # a sum of operands or of their products
-    STATISTIC = auto()  # has such a sum inside: norms, products, recurrences
-    SOFTMAX = auto()  # has a sum of positive terms inside, so nothing cancels
-    INTERPOLATION = auto()  # of its first operand, at rounded coordinates
 
 
 @dataclass(frozen=True)
@@ -41,29 +30,7 @@ class Value:
         return self.dtype is not None and isinstance(self.data, np.ndarray)
 
 
-Terms = Callable[[Sequence[Any], Any], float]  # from the operands and the first result
 Compute = Callable[[list[Any]], list[Value]]
-
-
-def reduced(operands: Sequence[Array], result: Array) -> float:
-    """The number of terms where each element of the first operand goes into one of the result."""
-    return operands[0].size / max(result.size, 1)
-
-
-def longest_axis(operands: Sequence[Any], _: Array) -> float:
-    return max((size for operand in operands for size in getattr(operand, "shape", ())), default=1)
-
-
-@dataclass(frozen=True)
-class Rule:
-    kind: Kind
-    terms: Terms = reduced  # how many are summed for one element
-    # Where the definition itself ends in a subtraction, the size of what it subtracts.
-    cancels: Callable[[Array], Array | float] | None = None
-
-
-# The angles grow with the length, and their rounding with them.
-FOURIER = Rule(Kind.STATISTIC, lambda operands, result: longest_axis(operands, result) ** 2)
 
 
 @dataclass(frozen=True)
@@ -148,8 +115,9 @@ class Probe(Evaluation):
             data[0] = self._resampled(operands)
         elif rule.kind is not Kind.ROUNDED:
             data = [self._operand(operand, growth.operands) for operand in operands]
-        floor = rule.cancels(operands[0].data) if rule.cancels else 0.0
-        return [self._result(result, rule.kind, growth.result, floor) for result in compute(data)]
+        results = compute(data)
+        floor = rule.cancels(data, results[0].data) if rule.cancels else 0.0
+        return [self._result(result, rule.kind, growth.result, floor) for result in results]
 
     def constant(self, number: float, dtype: DType) -> float:
         return float(self._result(Value(np.asarray(number), dtype), Kind.ROUNDED, 1, 0.0).data)

@@ -13,8 +13,9 @@ import onnx.inliner
 
 from harness.judging import onnx_steps
 from harness.judging.arbiter import Arbiter, NoArbiter, attempting
-from harness.judging.noise import Evaluation, Kind, Value
+from harness.judging.noise import Evaluation, Value
 from harness.judging.onnx_steps import Step
+from harness.judging.rules import Kind
 from harness.tensors import FLOATS, Array
 
 # The inputs that a moving operator copies from, where they are not all of them.

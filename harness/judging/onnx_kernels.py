@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from harness.judging import onnx_windows
+from harness.judging import onnx_recurrences, onnx_windows
 from harness.judging.onnx_rules import Attributes
 from harness.tensors import Array
 
 Kernel = Callable[..., Any]  # from the attributes and the inputs to an output, or a tuple of them
 
 _EPSILON = float(np.float32(1e-5))
+_REDUCTIONS: dict[str, np.ufunc] = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 _erf = np.vectorize(math.erf, otypes=[np.float64])
 _erfc = np.vectorize(math.erfc, otypes=[np.float64])
 
@@ -23,6 +24,8 @@ def find(operator: str, attributes: Attributes, opset: int, outputs: int) -> Ker
     match operator:
         case "Resize":
             return onnx_windows.resize if opset >= 11 else onnx_windows.upsample
+        case "RNN" | "GRU" | "LSTM":
+            return onnx_recurrences.kernel(operator)
         case "MaxPool" if outputs == 1:
             return onnx_windows.max_pool
         case "BatchNormalization" if outputs == 1 and not attributes.get("training_mode"):
@@ -30,6 +33,17 @@ def find(operator: str, attributes: Attributes, opset: int, outputs: int) -> Ker
         case "Softmax" | "LogSoftmax" | "Hardmax":
             return _rowwise(operator, opset)
     return _KERNELS.get(operator)
+
+
+def refusal(operator: str, attributes: Attributes, inputs: Sequence[Any]) -> str:
+    """Why this node has no answer that can be trusted, if so. A wrong arbiter could side with a bug."""
+    ratio, training = [*inputs[1:], None, None][:2]
+    dropping = operator == "Dropout" and bool(training) and (ratio is None or bool(ratio))
+    if dropping or operator.startswith("Random") or operator in ("Bernoulli", "Multinomial"):
+        return f"{operator} draws random numbers"
+    if operator == "Unique" and not attributes.get("sorted", 1):
+        return "onnx.reference does not keep the order of an unsorted Unique"
+    return ""
 
 
 def _rowwise(operator: str, opset: int) -> Kernel:
@@ -92,21 +106,69 @@ def _lp_normalization(attributes: Attributes, x: Array) -> Any:
     return np.where(norm == 0, 0, x / norm)
 
 
+def _mean_variance_normalization(attributes: Attributes, x: Array) -> Any:
+    axes = tuple(attributes.get("axes", (0, 2, 3)))
+    return (x - x.mean(axes, keepdims=True)) / (x.std(axes, keepdims=True) + attributes.get("epsilon", 1e-9))
+
+
+def _global_lp_pool(attributes: Attributes, x: Array) -> Any:
+    p = attributes.get("p", 2)
+    return (np.abs(x) ** p).sum(tuple(range(2, x.ndim)), keepdims=True) ** (1 / p)
+
+
 def _scatter(attributes: Attributes, x: Array, indices: Array, updates: Array) -> Array:
     places = list(np.indices(indices.shape))
     places[attributes.get("axis", 0)] = indices
+    return _scattered(attributes, x, tuple(places), updates)
+
+
+def _scatter_nd(attributes: Attributes, x: Array, indices: Array, updates: Array) -> Array:
+    return _scattered(attributes, x, tuple(np.moveaxis(indices, -1, 0)), updates)
+
+
+def _scattered(attributes: Attributes, x: Array, places: tuple[Array, ...], updates: Array) -> Array:
     result = x.copy()
-    result[tuple(places)] = updates
+    if attributes.get("reduction", "none") == "none":
+        result[places] = updates
+    else:
+        _REDUCTIONS[attributes["reduction"]].at(result, places, updates)
     return result
 
 
-def _sigmoid(x: Array) -> Any:
-    return np.exp(np.minimum(x, 0)) / (1 + np.exp(-np.abs(x)))
+def _one_hot(attributes: Attributes, indices: Array, depth: Array, values: Array) -> Array:
+    count, wanted = int(depth.item()), indices.astype(np.int64)
+    hot = np.where(wanted < 0, wanted + count, wanted)[..., None] == np.arange(count)
+    return np.moveaxis(np.where(hot, values[1], values[0]), -1, attributes.get("axis", -1))
+
+
+def _top_k(attributes: Attributes, x: Array, k: Array | None = None) -> Any:
+    """Among equal elements the lower index comes first."""
+    axis = attributes.get("axis", -1)
+    order = np.argsort(x, axis, kind="stable")
+    if attributes.get("largest", 1):
+        order = x.shape[axis] - 1 - np.flip(np.argsort(np.flip(x, axis), axis, kind="stable"), axis)
+    order = order.take(np.arange(attributes["k"] if k is None else k.item()), axis)
+    return np.take_along_axis(x, order, axis), order.astype(np.int64)
+
+
+def _pad(
+    attributes: Attributes, x: Array, pads: Any = None, value: Array | None = None, axes: Any = None
+) -> Array:
+    """Negative amounts crop."""
+    amounts = np.reshape(attributes["pads"] if pads is None else pads, (2, -1)).T.tolist()
+    widths, crops = [(0, 0)] * x.ndim, [slice(None)] * x.ndim
+    for axis, (before, after) in zip(range(x.ndim) if axes is None else axes, amounts, strict=True):
+        widths[axis] = max(before, 0), max(after, 0)
+        crops[axis] = slice(max(-before, 0), min(after, 0) or None)
+    if (mode := attributes.get("mode", "constant")) != "constant":
+        return np.asarray(np.pad(x[tuple(crops)], widths, mode))
+    fill = attributes.get("value", 0) if value is None or value.size == 0 else value.reshape(())
+    return np.pad(x, widths, constant_values=fill)[tuple(crops)]
 
 
 def _gelu(attributes: Attributes, x: Array) -> Any:
     if attributes.get("approximate") == "tanh":
-        return x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
+        return x * onnx_recurrences.sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3))
     return x * _erfc(-x / math.sqrt(2)) / 2
 
 
@@ -120,17 +182,26 @@ _KERNELS: dict[str, Kernel] = {
     "Elu": lambda a, x: _elu(x, a.get("alpha", 1.0)),
     "Erf": lambda _, x: _erf(x).astype(x.dtype),
     "Gelu": _gelu,
+    "GlobalLpPool": _global_lp_pool,
     "GlobalMaxPool": lambda _, x: x.max(tuple(range(2, x.ndim)), keepdims=True),
     "GroupNormalization": _group_normalization,
     "LRN": _lrn,
     "LayerNormalization": _layer_normalization,
     "LpNormalization": _lp_normalization,
     "LpPool": onnx_windows.lp_pool,
+    "MeanVarianceNormalization": _mean_variance_normalization,
     "Mish": lambda _, x: x * np.tanh(np.logaddexp(x, 0)),
+    "Mod": lambda a, x, y: np.fmod(x, y) if a.get("fmod") else np.mod(x, y),
+    "OneHot": _one_hot,
+    "Pad": _pad,
     "RMSNormalization": _rms_normalization,
     "Scatter": _scatter,
+    "ScatterElements": _scatter,
+    "ScatterND": _scatter_nd,
     "Selu": lambda a, x: a.get("gamma", 1.0507010221481323) * _elu(x, a.get("alpha", 1.6732631921768188)),
-    "Sigmoid": lambda _, x: _sigmoid(x),
+    "Shape": lambda a, x: np.array(x.shape[a.get("start") : a.get("end")], np.int64),
+    "Sigmoid": lambda _, x: onnx_recurrences.sigmoid(x),
     "Softplus": lambda _, x: np.logaddexp(x, 0),
+    "TopK": _top_k,
     "Upsample": onnx_windows.upsample,
 }

@@ -6,9 +6,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from harness.judging.noise import FOURIER, Kind, Rule, Terms, longest_axis, reduced
+from harness.judging import rules
+from harness.judging.rules import Kind, Rule, Terms, longest_axis, reduced
 
 Attributes = Mapping[str, Any]
 
@@ -35,7 +34,7 @@ _RULES = {
     **dict.fromkeys(_MOVE, Rule(Kind.MOVE)),
     **dict.fromkeys(_EXACT, Rule(Kind.EXACT)),
     **dict.fromkeys(_ROUNDED, Rule(Kind.ROUNDED)),
-    **dict.fromkeys(_names("Col2Im GlobalAveragePool ReduceL1 ReduceMean ReduceSum"), Rule(Kind.SUM)),
+    **dict.fromkeys(_names("Col2Im GlobalAveragePool ReduceL1"), Rule(Kind.SUM)),
     **dict.fromkeys(
         _names("GlobalLpPool ReduceL2 ReduceLogSum ReduceProd ReduceSumSquare"), Rule(Kind.STATISTIC)
     ),
@@ -45,18 +44,17 @@ _RULES = {
     ),
     **dict.fromkeys(_names("Mean Sum"), Rule(Kind.SUM, lambda x, _: len(x))),
     **dict.fromkeys(_names("Conv DeformConv"), Rule(Kind.SUM, lambda x, _: math.prod(x[1].shape[1:]))),
-    **dict.fromkeys(_names("DFT STFT"), FOURIER),
+    **dict.fromkeys(_names("DFT STFT"), rules.FOURIER),
     "ConvTranspose": Rule(Kind.SUM, lambda x, _: x[1].size / max(x[1].shape[1], 1)),
-    "CumSum": Rule(Kind.SUM, lambda x, _: x[0].shape[x[1].item()]),
-    "Gelu": Rule(Kind.SMOOTH, cancels=np.abs),
+    "Gelu": rules.GELU,
     "InstanceNormalization": Rule(Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[2:])),
     "MatMul": Rule(Kind.SUM, lambda x, _: x[0].shape[-1]),
     "MeanVarianceNormalization": Rule(
         Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[:1] + x[0].shape[2:])
     ),
-    "ReduceLogSumExp": Rule(Kind.SOFTMAX, reduced, lambda _: 1.0),
+    "ReduceLogSumExp": rules.log_of_sum(reduced),
     "RoiAlign": Rule(Kind.INTERPOLATION),
-    "SoftmaxCrossEntropyLoss": Rule(Kind.SOFTMAX, longest_axis, lambda _: 1.0),
+    "SoftmaxCrossEntropyLoss": rules.log_of_sum(longest_axis),
 }
 
 
@@ -74,13 +72,20 @@ def rule(operator: str, attributes: Attributes, opset: int) -> Rule:
         case "AveragePool" | "LpPool":
             kind = Kind.SUM if operator == "AveragePool" else Kind.STATISTIC
             return Rule(kind, lambda *_: math.prod(attributes["kernel_shape"]))
+        case "ReduceSum" | "ReduceMean":
+            return rules.reduction(
+                lambda x: x[1].reshape(-1).tolist() if len(x) > 1 and x[1] is not None else get("axes"),
+                mean=operator == "ReduceMean",
+            )
+        case "CumSum":
+            return rules.running_sum(lambda x: x[1].item(), reverse=bool(get("reverse")))
         case "Gemm":
             return Rule(Kind.SUM, lambda x, _: x[0].shape[0 if get("transA") else -1])
         case "Einsum":
             return Rule(Kind.SUM, _contracted(attributes["equation"]))
         case "Softmax" | "LogSoftmax":
             terms = _along(get("axis", -1)) if opset >= 13 else _onward(get("axis", 1))
-            return Rule(Kind.SOFTMAX, terms, (lambda _: 1.0) if operator == "LogSoftmax" else None)
+            return Rule(Kind.SOFTMAX, terms) if operator == "Softmax" else rules.log_of_sum(terms)
         case "LayerNormalization" | "RMSNormalization":
             return Rule(Kind.STATISTIC, _onward(get("axis", -1)))
         case "LpNormalization":

@@ -11,7 +11,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from harness.judging import floats, onnx_kernels, onnx_rules
-from harness.judging.arbiter import attempting
+from harness.judging.arbiter import NoArbiter, attempting
 from harness.judging.floats import DType
 from harness.judging.noise import Evaluation, Value
 from harness.tensors import BFLOAT16, FLOATS, Array, feedable
@@ -66,6 +66,8 @@ class Step:
             case "Div" | "Mod" if data[0].dtype.kind in "iu":
                 with attempting(self.operator):
                     return [Value(self._divide(evaluation, *data))]
+        if reason := onnx_kernels.refusal(self.operator, self.attributes, data):
+            raise NoArbiter(reason)
         if self.operator in onnx_rules.QUANTIZING:
             data = [x if v.dtype is None else x.astype(v.dtype) for x, v in zip(data, operands, strict=True)]
         with attempting(self.operator):

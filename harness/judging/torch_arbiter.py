@@ -23,7 +23,8 @@ from harness.freezing.torch_case import to_numpy, to_torch
 from harness.judging import floats, torch_rules
 from harness.judging.arbiter import Arbiter, NoArbiter, attempting
 from harness.judging.floats import DType
-from harness.judging.noise import Evaluation, Kind, Nominal, Value
+from harness.judging.noise import Evaluation, Nominal, Value
+from harness.judging.rules import Kind
 
 _FLOATS = dict(
     zip((torch.float16, torch.bfloat16, torch.float32, torch.float64), tensors.FLOATS, strict=True)
@@ -60,20 +61,23 @@ class TorchArbiter(Arbiter):
     def _run(self, evaluation: Evaluation) -> list[Value]:
         shadows = _Shadows(evaluation)
         return [
-            shadows.read(output) if torch.is_tensor(output) else Value(output)
+            shadows.read(output) if torch.is_tensor(output) else Value(output, _number_dtype(output))
             for output in self._call(shadows)
         ]
 
     def _call(self, observer: _Observer) -> list[Any]:
-        arguments = to_torch(self._inputs)
+        arguments, random_state = to_torch(self._inputs), torch.get_rng_state()
         try:
             with attempting("the module"):
                 module = copy.deepcopy(self._module)  # a forward pass may change its state
-                with torch.no_grad(), torch.random.fork_rng(devices=[]), observer:
-                    return tensors.flatten(module(*arguments))
+                with torch.no_grad(), observer:
+                    outputs = tensors.flatten(module(*arguments))
         finally:
             if observer.fault is not None:
                 raise observer.fault
+        if not torch.equal(random_state, torch.get_rng_state()):
+            raise NoArbiter("the module draws random numbers")
+        return outputs
 
 
 class _Call:
@@ -212,6 +216,10 @@ class _Shadows(_Observer):
         return np.lib.stride_tricks.as_strided(
             buffer[tensor.storage_offset() :], tuple(tensor.shape), strides
         )
+
+
+def _number_dtype(output: Any) -> DType | None:
+    return np.dtype("float64") if isinstance(output, float) else None
 
 
 def _tensors(nested: Any) -> list[Any]:

@@ -6,17 +6,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from harness.judging.noise import FOURIER, Kind, Rule, longest_axis, reduced
+from harness.judging import rules
+from harness.judging.rules import Kind, Rule, longest_axis, reduced
 
 
 def _each(names: str, rule: Rule) -> dict[str, Rule]:
     return dict.fromkeys(names.split(), rule)
-
-
-def _one(_: Any) -> float:
-    return 1.0
 
 
 # By name, without underscores at either end or a suffix of 1d, 2d or 3d. The operands are the tensors.
@@ -44,7 +39,7 @@ _RULES = {
     **_each(
         "add arange div leaky_relu mul prelu_kernel reciprocal rsub softshrink sqrt sub", Rule(Kind.ROUNDED)
     ),
-    **_each("adaptive_avg_pool col2im mean nansum sum trace", Rule(Kind.SUM)),
+    **_each("adaptive_avg_pool col2im nansum trace", Rule(Kind.SUM)),
     **_each("bmm dot mm mv vdot", Rule(Kind.SUM, lambda x, _: x[0].shape[-1])),
     **_each("addbmm addmm addmv baddbmm", Rule(Kind.SUM, lambda x, _: x[1].shape[-1])),
     **_each(
@@ -68,9 +63,9 @@ _RULES = {
         "index_add index_reduce scatter_add scatter_reduce",
         Rule(Kind.STATISTIC, lambda x, y: reduced(x[-1:], y)),
     ),
-    **_each("fft_c2c fft_c2r fft_r2c", FOURIER),
-    "gelu": Rule(Kind.SMOOTH, cancels=np.abs),
-    "logsumexp": Rule(Kind.SOFTMAX, reduced, _one),
+    **_each("fft_c2c fft_c2r fft_r2c", rules.FOURIER),
+    "gelu": rules.GELU,
+    "logsumexp": rules.log_of_sum(reduced),
 }
 
 
@@ -99,12 +94,16 @@ def rule(operator: str, arguments: Mapping[str, Any]) -> Rule:
         case "avg_pool":
             kernel, rank = arguments["kernel_size"], 3 if "3d" in operator else 2
             return Rule(Kind.SUM, lambda *_: kernel[0] ** rank if len(kernel) == 1 else math.prod(kernel))
-        case "cumsum" | "cumprod":
-            return Rule(Kind.SUM if name == "cumsum" else Kind.STATISTIC, along)
+        case "sum" | "mean":
+            return rules.reduction(lambda _: get("dim"), mean=name == "mean")
+        case "cumsum":
+            return rules.running_sum(lambda _: arguments["dim"])
+        case "cumprod":
+            return Rule(Kind.STATISTIC, along)
         case "softmax" | "safe_softmax":
             return Rule(Kind.SOFTMAX, along)
         case "log_softmax" | "logcumsumexp":
-            return Rule(Kind.SOFTMAX, along, _one)
+            return rules.log_of_sum(along)
         case "native_layer_norm":
             return Rule(Kind.STATISTIC, lambda *_: math.prod(arguments["normalized_shape"]))
         case "native_group_norm":
