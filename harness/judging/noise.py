@@ -103,7 +103,8 @@ class Probe(Evaluation):
     def step(self, key: Hashable, rule: Rule, operands: Sequence[Value], compute: Compute) -> list[Value]:
         data = [operand.data for operand in operands]
         if rule.kind in (Kind.MOVE, Kind.EXACT) or (
-            rule.kind is not Kind.ROUNDED and all(operand.dtype is None for operand in operands)
+            rule.kind not in (Kind.ROUNDED, Kind.SMOOTH)
+            and all(operand.dtype is None for operand in operands)
         ):
             return compute(data)
         growth = Growth(1, 1)

@@ -117,7 +117,7 @@ def _global_lp_pool(attributes: Attributes, x: Array) -> Any:
 
 
 def _scatter(attributes: Attributes, x: Array, indices: Array, updates: Array) -> Array:
-    places = list(np.indices(indices.shape))
+    places: list[Any] = list(np.indices(indices.shape))
     places[attributes.get("axis", 0)] = indices
     return _scattered(attributes, x, tuple(places), updates)
 
@@ -138,7 +138,7 @@ def _scattered(attributes: Attributes, x: Array, places: tuple[Array, ...], upda
 def _one_hot(attributes: Attributes, indices: Array, depth: Array, values: Array) -> Array:
     count, wanted = int(depth.item()), indices.astype(np.int64)
     hot = np.where(wanted < 0, wanted + count, wanted)[..., None] == np.arange(count)
-    return np.moveaxis(np.where(hot, values[1], values[0]), -1, attributes.get("axis", -1))
+    return np.asarray(np.moveaxis(np.where(hot, values[1], values[0]), -1, attributes.get("axis", -1)))
 
 
 def _top_k(attributes: Attributes, x: Array, k: Array | None = None) -> Any:

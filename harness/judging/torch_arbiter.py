@@ -26,9 +26,7 @@ from harness.judging.floats import DType
 from harness.judging.noise import Evaluation, Nominal, Value
 from harness.judging.rules import Kind
 
-_FLOATS = dict(
-    zip((torch.float16, torch.bfloat16, torch.float32, torch.float64), tensors.FLOATS, strict=True)
-)
+_FLOATS: dict[Any, DType] = {getattr(torch, dtype.name): dtype for dtype in tensors.FLOATS}
 
 
 class TorchArbiter(Arbiter):

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from harness.judging import rules
+from harness.judging import floats, rules
 from harness.judging.rules import Kind, Rule, longest_axis, reduced
 
 
@@ -65,6 +65,7 @@ _RULES = {
     ),
     **_each("fft_c2c fft_c2r fft_r2c", rules.FOURIER),
     "gelu": rules.GELU,
+    "linspace": Rule(Kind.SMOOTH, cancels=lambda _, result: floats.largest(result)),
     "logsumexp": rules.log_of_sum(reduced),
 }
 
