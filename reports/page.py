@@ -1,13 +1,181 @@
-"""index.html: one file that works offline."""
+"""index.html: one file that works offline.
+
+The page unpacks a small index to draw the grid. What a result's panel shows is packed apart, in chunks of
+neighbouring cases, and unpacked when a panel opens.
+"""
 
 from __future__ import annotations
 
+import base64
 import html
-from collections.abc import Sequence
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from string import Template
+from typing import Any
 
+from harness.results import Outcome, Result
+from reports import panels, records, wording
 from reports.differences import Change
+from reports.escaping import line, visible
 from reports.report import Report
+from reports.run import CellInfo
+
+BUDGET = 14_000_000  # bytes
+
+_ASSETS = Path(__file__).with_name("assets")
+_SCRIPTS = ("elements.js", "data.js", "grid.js", "panel.js", "main.js")
+_CHUNK = 32  # cases
+_ABSENT, _MISSING = -1, -2  # in the grid: not planned, and planned but without a result
+_UNEXPECTED, _UNSTEADY, _CACHED = 16, 32, 64  # added to an outcome's number
+
+Finding = tuple[str, Sequence[str], str]  # a case, the cells concerned, and what to say
 
 
 def render(report: Report, changes: Sequence[Change] | None, summary: str) -> str:
-    return f'<!doctype html><meta charset="utf-8"><title>tvm-matrix</title><pre>{html.escape(summary)}</pre>'
+    """`summary` stands in for the grid where scripts are off, as on a Jenkins server."""
+    cases = sorted(
+        report.by_case.keys() | {case for case, _ in report.missing} | {c.case for c in changes or ()}
+    )
+    fields = {
+        "status": str(report.exit_code),
+        "headline": html.escape(wording.headline(report)),
+        "totals": html.escape(wording.totals(report)),
+        "summary": html.escape(summary),
+        "style": _asset("page.css"),
+        "script": "\n".join(map(_asset, _SCRIPTS)),
+        "index": _pack(_index(report, changes, cases)),
+    }
+    template = Template(_asset("page.html"))
+    room = BUDGET - len(template.substitute(fields, chunks="").encode())
+    return template.substitute(fields, chunks="\n".join(_chunks(report, cases, room)))
+
+
+def _asset(name: str) -> str:
+    return (_ASSETS / name).read_text(encoding="utf-8")
+
+
+def _pack(value: object) -> str:
+    """Base64 has no character that means anything in HTML."""
+    return base64.b64encode(zlib.compress(records.dump(value).encode())).decode()
+
+
+def _chunks(report: Report, cases: Sequence[str], room: int) -> Iterator[str]:
+    """Each chunk is as full as its share of the room allows. What one leaves over goes to the later ones."""
+    noticed = {
+        difference.case for difference in report.architecture_differences if difference.kind == "verdict"
+    }
+    rivals = {(conflict.case, conflict.cell): conflict.results for conflict in report.conflicts}
+
+    def panel(result: Result, level: int) -> dict[str, Any]:
+        # What needs attention keeps its details longest.
+        spared = 2 if not result.expected or result.case in noticed else 0
+        brevity = min(max(0, level - spared), panels.BRIEFEST)
+        return panels.describe(result, brevity, rivals.get((result.case, result.cell), ()))
+
+    groups = [cases[start : start + _CHUNK] for start in range(0, len(cases), _CHUNK)]
+    rows = [[report.by_case.get(case, {}) for case in group] for group in groups]
+    weights = [
+        sum(3 if r.outcome.against_tvm else 1 for row in group for r in row.values()) + 1 for group in rows
+    ]
+    remaining = sum(weights)
+    for group, weight in zip(rows, weights, strict=True):
+        for level in range(panels.BRIEFEST + 3):
+            packed = _pack(
+                [[panel(row[c.id], level) if c.id in row else None for c in report.cells] for row in group]
+            )
+            if len(packed) < room * weight // remaining:
+                break
+        room -= len(packed) + 1
+        remaining -= weight
+        yield packed
+
+
+def _index(report: Report, changes: Sequence[Change] | None, cases: Sequence[str]) -> dict[str, Any]:
+    rows = {case: number for number, case in enumerate(cases)}
+    columns = {cell.id: number for number, cell in enumerate(report.cells)}
+    sections = []
+    for key, title, note, findings in _sections(report, changes):
+        by_case: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for case, cells, text in findings:
+            by_case[case][text] += [columns[cell] for cell in cells if cell in columns]
+        if by_case or key == "since":
+            items = [[rows[case], list(texts.items())] for case, texts in by_case.items()]
+            sections.append({"key": key, "title": title, "note": note, "items": items})
+    return {
+        "outcomes": list(Outcome),
+        "chunk": _CHUNK,
+        "cells": [_cell(report, cell) for cell in report.cells],
+        "cases": [_case(report, case) for case in cases],
+        "sections": sections,
+        "gaps": [[gap.cell, gap.message] for gap in report.gaps],
+        "conflicts": [
+            [conflict.cell, conflict.message] for conflict in report.conflicts if not conflict.case
+        ],
+    }
+
+
+def _sections(
+    report: Report, changes: Sequence[Change] | None
+) -> Iterator[tuple[str, str, str, Iterable[Finding]]]:
+    stacks = {cell.id: "-".join(filter(None, (cell.stack, cell.profile))) for cell in report.cells}
+
+    def architectures(kind: str) -> Iterator[Finding]:
+        for found in report.architecture_differences:
+            if found.kind == kind:
+                stack = stacks[found.cells[0]]
+                yield found.case, found.cells, f"{stack}: {found.message}" if stack else found.message
+
+    unexpected = ((r.case, [r.cell], line(wording.sentence(r), 140)) for r in report.unexpected)
+    yield "unexpected", "Unexpected results", "", unexpected
+    yield (
+        "conflict",
+        "Files that disagree",
+        "",
+        ((c.case, [c.cell], c.message) for c in report.conflicts if c.case),
+    )
+    yield "arch", "Differs between architectures", "", architectures("verdict")
+    if changes is not None:
+        since = ((c.case, [c.cell], wording.change(c)) for c in changes)
+        yield "since", "Since the earlier run", wording.changes(changes), since
+    versions = ((v.case, v.cells, f"{v.message} ({', '.join(v.where)})") for v in report.version_changes)
+    yield "version", "Changed between TVM versions", "", versions
+    unsteady = ((r.case, [r.cell], wording.unsteadiness(r)) for r in report.unsteady)
+    yield "unsteady", "Unsteady results", "between tries, or between cross and full mode", unsteady
+    yield "inputs", "Not comparable between architectures", "", architectures("inputs")
+    yield "bits", "Only bits differ between architectures", "the verdict is the same", architectures("bits")
+
+
+def _cell(report: Report, cell: CellInfo) -> dict[str, Any]:
+    return {
+        **vars(cell),
+        "id": visible(cell.id),
+        "versions": list(cell.versions.items()),
+        "outcomes": report.outcomes(cell.id),
+        "vectors": wording.vectors(report, cell.id),
+        "provenance": wording.provenance(report.by_cell[cell.id]),
+    }
+
+
+def _case(report: Report, case: str) -> list[Any]:
+    """Its name, operators, suite, a code for each cell, and the words that a search also looks through."""
+    row = report.by_case.get(case, {})
+    named = next((result for result in row.values() if result.operators), None)
+    operators = (
+        [visible(name) for name in named.operators] if named else ["(unnamed)" if row else "(no result)"]
+    )
+    suite = next((visible(result.suite) for result in row.values()), "")
+    codes = [
+        _code(row[cell.id]) if cell.id in row else _MISSING if (case, cell.id) in report.missing else _ABSENT
+        for cell in report.cells
+    ]
+    failures = (result for result in row.values() if not result.outcome.accepted or result.reason)
+    words = dict.fromkeys(text[:120] for r in failures for text in (r.message, r.reason, r.issue))
+    return [visible(case), operators, suite, codes, "\n".join(words)[:400]]
+
+
+def _code(result: Result) -> int:
+    unexpected = not result.expected or result.outcome is Outcome.BROKEN
+    unsteady = result.flaky or result.cross_outcome not in (None, result.outcome)
+    return result.outcome.severity + _UNEXPECTED * unexpected + _UNSTEADY * unsteady + _CACHED * result.cached

@@ -96,7 +96,9 @@ def _table(report: Report, groups: dict[str, list[str]], console: Console) -> No
     across = max(1, (console.width - _NAME) // (_COLUMN + 1))
     for start in range(0, len(report.cells), across):
         cells = report.cells[start : start + across]
-        width = min(max(_NAME, *map(cell_len, names.values())), console.width - len(cells) * (_COLUMN + 1))
+        width = min(
+            max(_NAME, *map(cell_len, names.values())), max(_NAME, console.width - len(cells) * (_COLUMN + 1))
+        )
         lines = [Text(), *_header(cells, width)]
         for heading, cases in shown.items():
             lines.append(Text(f"{heading} ({len(groups[heading]):,})", "bold"))
@@ -107,12 +109,13 @@ def _table(report: Report, groups: dict[str, list[str]], console: Console) -> No
                 lines.append(Text(f"and {rest:,} more", "dim"))
         for text in lines:
             text.rstrip()
-        console.print(Text("\n").join(lines), soft_wrap=True)
+        _print(console, lines)
     seen = {result.outcome for case in names for result in report.by_case[case].values()}
-    legend = [f"{word}={outcome}" for outcome, word in _WORDS.items() if outcome in seen and word != outcome]
-    legend += ["!=unexpected"] * bool(report.unexpected) + ["?=missing"] * bool(report.missing)
-    legend += ["~=flaky"] * any(result.flaky for result in report.unsteady)
-    console.print(Text("  ".join(legend).replace("!=", "!:").replace("=", ":"), "dim"))
+    legend = {word: outcome.value for outcome, word in _WORDS.items() if outcome in seen and word != outcome}
+    signs = (("!", "unexpected", report.unexpected), ("?", "missing", report.missing))
+    legend |= {sign: meaning for sign, meaning, present in signs if present}
+    legend |= {"~": "flaky"} if any(result.flaky for result in report.unsteady) else {}
+    console.print(Text("  ".join(f"{word}:{meaning}" for word, meaning in legend.items()), "dim"))
 
 
 def _header(cells: Sequence[CellInfo], width: int) -> list[Text]:
@@ -170,5 +173,11 @@ def _list(console: Console, title: str, total: int, items: Iterable[list[str]], 
         lines.append(Text(f"  and {total - _ITEMS:,} more in index.html", "dim"))
     if footer:
         lines.append(Text(f"  {footer}"))
+    _print(console, lines)
+
+
+def _print(console: Console, lines: list[Text]) -> None:
+    text = Text("\n").join(lines)
+    text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
     # Left to the terminal to wrap, a command can be copied whole.
-    console.print(Text("\n").join(lines), soft_wrap=True)
+    console.print(text, soft_wrap=True)

@@ -50,12 +50,12 @@ def totals(report: Report) -> str:
     cases = len(report.by_case.keys() | {case for case, _ in report.missing})
     parts = ", ".join(f"{number:,} {label}" for label, number in counts.items() if number)
     text = f"{count(cases, 'case')} in {count(len(report.cells), 'cell')}: {parts or 'no results'}."
-    if cached := sum(result.cached for result in results):
-        text += f" {count(cached, 'result')} came from the cache."
-    if crossed := sum(result.mode is Mode.CROSS for result in results):
-        text += f" Cross mode made {count(crossed, 'result')}."
+    if made := provenance(results):
+        text += f" Results: {made}."
     if report.shard:
         text += " This is one shard: merge them all for the run's verdict."
+        idle = sum(not any(result.outcome.judged for result in own) for own in report.by_cell.values())
+        text += f" {count(idle, 'cell')} judged nothing in it." if idle else ""
     return text
 
 
@@ -111,5 +111,14 @@ def lesser_differences(report: Report) -> str:
     if kinds["bits"]:
         parts.append(f"Only bits differ in {count(kinds['bits'], 'pair')} of results.")
     if kinds["inputs"]:
-        parts.append(f"{count(kinds['inputs'], 'pair')} could not be compared: the models or inputs differ.")
+        parts.append(f"{count(kinds['inputs'], 'pair')} had different inputs, and went uncompared.")
     return " ".join(parts)
+
+
+def provenance(results: Sequence[Result]) -> str:
+    """How many of the results were not made afresh and in full."""
+    counts = {
+        "from the cache": sum(result.cached for result in results),
+        "in cross mode": sum(result.mode is Mode.CROSS for result in results),
+    }
+    return ", ".join(f"{number:,} {how}" for how, number in counts.items() if number)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import cast
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
@@ -44,7 +45,7 @@ _CHUNK = 1 << 20
 class Document:
     root: Element | None  # None unless the file starts as JUnit
     damage: str = ""  # completes "the file ..."
-    other: bool = False  # XML of another kind
+    other: bool = False  # XML that has nothing to do with tests
     cut_short: bool = False
 
 
@@ -59,7 +60,9 @@ def parse(path: Path) -> Document:
         return Document(None, "is empty")
     if start := _ROOT.match(text):
         if start[2] not in ("testsuites", "testsuite"):
-            return Document(None, f"is not JUnit XML: it starts with <{start[2]}>", other=True)
+            # One that holds tests in a form unknown to us must not be passed over in silence.
+            other = "<testsuite" not in text and "<testcase" not in text
+            return Document(None, f"is not JUnit XML: it starts with <{start[1] or ''}{start[2]}>", other)
         if start[1]:
             raise ReportError(
                 f"{path} has a DOCTYPE, which JUnit needs none of and is unsafe to read. Remove it."
@@ -111,7 +114,7 @@ def _build(text: str) -> Document:
                 unclosed.append(element)
     except ParseError as error:
         # Half a test case may have lost its failure, and would read as a pass.
-        for parent, child in zip(unclosed, unclosed[1:], strict=False):  # noqa: RUF007
+        for parent, child in pairwise(unclosed):
             if child.tag in ("testcase", "properties"):
                 parent.remove(child)
         if error.code in _CUT_SHORT:

@@ -1,0 +1,192 @@
+// The grid: what needs attention, then every operator, all under one row of cells.
+
+const SECTION_ROWS = 10, PAGE = 200, OPEN_UP_TO = 40;
+const limits = new Map(); // how many rows of each list the reader has asked for
+const grid = byId("grid");
+
+function mark(outcome, code = 0) {
+  const [sign, word, tone] = LOOKS[outcome];
+  return h(`span.mark.${tone}${has(code, UNEXPECTED) ? ".unexpected" : ""}`, null,
+    h("span.sign", { "aria-hidden": true }, sign + (has(code, UNSTEADY) ? "~" : "")),
+    h("span.word", null, word));
+}
+
+function describeCode(code) {
+  const flags = [[UNEXPECTED, "unexpected"], [UNSTEADY, "unsteady"], [CACHED, "cached"]];
+  return [outcomeOf(code), ...flags.filter(([flag]) => has(code, flag)).map(([, word]) => word)].join(", ");
+}
+
+const opensStack = (column) => column === 0 || !cells[column].stack || cells[column].stack !== cells[column - 1].stack;
+const slot = (column, ...children) => h(opensStack(column) ? "td.first" : "td", null, children);
+
+function heading() {
+  const headers = cells.map((cell, column) => {
+    const version = new Map(cell.versions).get("tvm");
+    const ours = cell.stack && cell.id.startsWith(`${cell.stack}-${cell.arch}`);
+    const title = [cell.id, version && `TVM ${version}`, cell.execution, cell.cpu].filter(Boolean).join(" · ");
+    return h(opensStack(column) ? "th.first" : "th", { scope: "col", title, "aria-label": cell.id },
+      h("b", null, ours ? cell.stack : cell.id),
+      ours && h("span.long", null, cell.arch),
+      ours && h("span.short", null, cell.arch === "x86_64" ? "x86" : "arm"),
+      ours && cell.profile && h("span", null, cell.profile),
+      cell.execution && h("small.long", null, cell.execution.replace("cross-compiled", "cross")));
+  });
+  return h("thead", null, h("tr", null, h("th.name", { scope: "col" }, h("span.hidden", null, "Case")), headers));
+}
+
+function caseRow(item, list, findings = []) {
+  const concerned = new Set(findings.flatMap(([, columns]) => columns));
+  const why = findings.slice(0, 2).map(([text]) => h("span.why", { title: text }, text));
+  if (findings.length > 2) why.push(h("span.why", null, `and ${findings.length - 2} more`));
+  const results = item.codes.map((code, column) => {
+    if (code === ABSENT) return slot(column);
+    const label = `${item.name} in ${cells[column].id}: ${describeCode(code)}`;
+    const button = h("button.result", {
+      "aria-label": label, title: label, "data-key": `${list}/${item.row}/${column}`,
+      "data-result": `${item.row}/${column}`, onclick: () => select(item, column, button),
+    }, mark(outcomeOf(code), code));
+    button.classList.toggle("aside", concerned.size > 0 && !concerned.has(column));
+    return slot(column, button);
+  });
+  return h("tr.case", null, h("th.name", { scope: "row" }, h("span.id", null, item.name), why), results);
+}
+
+function tally(items, column) {
+  const codes = items.map((item) => item.codes[column]).filter((code) => code !== ABSENT);
+  if (!codes.length) return null;
+  const tones = { good: 0, loud: 0, wrong: 0, idle: 0, missing: 0 };
+  for (const code of codes) tones[toneOf(code)]++;
+  const judged = tones.good + tones.loud + tones.wrong;
+  const unexpected = codes.filter((code) => has(code, UNEXPECTED)).length;
+  const title = [`${tones.good} of ${judged} judged cases accepted`, tones.wrong && `${tones.wrong} silently wrong`,
+    unexpected && `${unexpected} unexpected`, tones.idle && `${tones.idle} not judged`,
+    tones.missing && `${tones.missing} missing`].filter(Boolean).join(", ");
+  // The sign is that of the result that most needs attention.
+  const urgency = (code) => (code === MISSING ? 100 : 200 * has(code, UNEXPECTED) + 20 * (toneOf(code) !== "idle") + (code & 15));
+  const [sign, , tone] = LOOKS[outcomeOf(codes.reduce((a, b) => (urgency(b) > urgency(a) ? b : a)))];
+  return h(`span.mark.tally.${tone}${unexpected ? ".unexpected" : ""}`, { title, role: "img", "aria-label": title },
+    h("span.sign", null, sign), judged > 0 && h("span.share", null, `${tones.good}/${judged}`));
+}
+
+/** The rows that a list has room for, and a button for more. */
+function some(list, items, limit, draw) {
+  const shown = limits.get(list) ?? limit;
+  const rows = items.slice(0, shown).map(draw);
+  if (items.length <= shown) return rows;
+  const rest = items.length - shown;
+  const more = () => {
+    const place = grid.querySelector(`[data-key="${CSS.escape(`more/${list}`)}"]`).closest("tr").rowIndex;
+    limits.set(list, shown + PAGE);
+    drawGrid();
+    grid.rows[place].querySelector("button")?.focus();
+  };
+  const label = rest > PAGE ? `Show ${PAGE} of ${number(rest)} more` : `Show ${number(rest)}${shown ? " more" : ""}`;
+  return [rows, wideRow("tr.more", h("button", { onclick: more, "data-key": `more/${list}` }, label))];
+}
+
+const wideRow = (selector, ...children) => h(selector, null, h("td", { colspan: cells.length + 1 }, children));
+
+function body(key, title, note, rows) {
+  const head = wideRow("tr.title", h("h2", null, title), h("span", null, note));
+  return h("tbody", { id: `section-${key}` }, head, rows);
+}
+
+function sectionBody(section, matching) {
+  const items = section.cases.filter((item) => matching.has(item));
+  if ((state.show && state.show !== section.key) || (!items.length && section.cases.length)) return null;
+  const limit = state.show ? PAGE : section.key === "bits" ? 0 : SECTION_ROWS;
+  const rows = some(section.key, items, limit, (item) => caseRow(item, section.key, item.findings.get(section.key)));
+  return body(section.key, section.title, [count(items.length, "case"), section.note].filter(Boolean).join(" · "), rows);
+}
+
+function operatorsBody(matching) {
+  const groups = new Map();
+  for (const item of matching) {
+    if (!groups.has(item.operators[0])) groups.set(item.operators[0], []);
+    groups.get(item.operators[0]).push(item);
+  }
+  const opened = matching.length <= OPEN_UP_TO && FILTERS.some((key) => state[key]);
+  const names = [...groups.keys()].sort(new Intl.Collator("en", { numeric: true }).compare);
+  const rows = some("operators", names, PAGE, (name) => {
+    const items = groups.get(name);
+    const open = state.open.has(name) || (opened && !state.shut.has(name));
+    const toggle = () => {
+      state.open.delete(name);
+      state.shut.delete(name);
+      if (open === opened) state[open ? "shut" : "open"].add(name);
+      writeUrl();
+      drawGrid();
+    };
+    const tags = [["arch", "architecture"], ["version", "version"]]
+      .filter(([key]) => items.some((item) => item.findings.has(key)))
+      .map(([, word]) => h("span.tag", { title: `Some case differs by ${word}` }, word));
+    const button = h("button", { "aria-expanded": open, "data-key": `operator/${name}` }, name);
+    const row = h("tr.operator", { onclick: toggle },
+      h("th.name", { scope: "row" }, button, h("small", null, number(items.length)), tags),
+      cells.map((_, column) => slot(column, tally(items, column))));
+    return [row, open && some(`operator/${name}`, items, PAGE, (item) => caseRow(item, "operators"))];
+  });
+  const note = `${count(names.length, "operator")} · accepted of judged cases`;
+  return body("operators", "Operators", note, names.length ? rows : wideRow("tr.more", "No case matches."));
+}
+
+function drawGrid() {
+  const focused = grid.contains(document.activeElement) && document.activeElement.dataset.key;
+  const matching = matchingCases();
+  const inView = new Set(matching);
+  fill(grid, heading(), data.sections.map((section) => sectionBody(section, inView)), operatorsBody(matching));
+  // One tab stop a section. The arrow keys do the rest.
+  for (const section of grid.tBodies) {
+    section.querySelectorAll("button").forEach((button, index) => (button.tabIndex = index ? -1 : 0));
+  }
+  if (focused) grid.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  const filtered = FILTERS.some((key) => state[key]);
+  byId("matches").value = filtered ? `${number(matching.length)} of ${count(cases.length, "case")}` : "";
+  byId("filters").classList.toggle("active", filtered);
+  markSelected();
+}
+
+function markSelected() {
+  const wanted = `${caseNamed.get(state.case)?.row}/${cells.findIndex((cell) => cell.id === state.cell)}`;
+  for (const button of grid.querySelectorAll("[aria-current]")) button.removeAttribute("aria-current");
+  for (const button of grid.querySelectorAll(`[data-result="${wanted}"]`)) button.setAttribute("aria-current", "true");
+}
+
+grid.addEventListener("focusin", ({ target }) => {
+  for (const button of target.closest("tbody").querySelectorAll('[tabindex="0"]')) button.tabIndex = -1;
+  target.tabIndex = 0;
+});
+
+let lastColumn = 1; // kept while the focus crosses rows that have one button only
+grid.addEventListener("keydown", (event) => {
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  const from = event.target, row = from.closest("tr");
+  const buttons = [...row.querySelectorAll("button")];
+  if (from.dataset.result) lastColumn = from.parentElement.cellIndex;
+  let to;
+  if (event.key === "ArrowUp" || event.key === "ArrowDown") {
+    const step = event.key === "ArrowUp" ? -1 : 1;
+    for (let index = row.rowIndex + step; !to && grid.rows[index]; index += step) {
+      to = grid.rows[index].cells[lastColumn]?.querySelector("button") ?? grid.rows[index].querySelector("button");
+    }
+  } else if (event.key === "ArrowLeft" || event.key === "ArrowRight") {
+    const right = event.key === "ArrowRight";
+    if (from.getAttribute("aria-expanded") === String(!right)) from.click();
+    else to = buttons[buttons.indexOf(from) + (right ? 1 : -1)];
+  } else if (event.key === "Home" || event.key === "End") {
+    to = buttons.at(event.key === "Home" ? 0 : -1);
+  } else {
+    return;
+  }
+  event.preventDefault();
+  to?.focus();
+});
+
+// Words give way to signs where the columns get narrow, and then each name takes a line of its own.
+function fitGrid() {
+  const room = (document.querySelector("header").clientWidth - 270) / cells.length;
+  grid.className = room >= 88 ? "wide" : room >= 52 ? "compact" : "stacked";
+  grid.style.setProperty("--cells", cells.length);
+}
+
+new ResizeObserver(fitGrid).observe(document.querySelector("header"));

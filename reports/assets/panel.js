@@ -1,0 +1,116 @@
+// One result in full.
+
+const panel = byId("panel");
+let openerKey = null; // the grid's button that the focus returns to
+
+async function select(item, column, opener) {
+  openerKey = opener?.dataset.key ?? openerKey;
+  Object.assign(state, { case: item.name, cell: cells[column].id });
+  writeUrl();
+  await drawPanel();
+  (opener ? panel : panel.querySelector("[aria-current]")).focus({ preventScroll: true });
+}
+
+async function closePanel() {
+  Object.assign(state, { case: "", cell: "" });
+  writeUrl();
+  await drawPanel();
+  grid.querySelector(`[data-key="${CSS.escape(openerKey ?? "")}"]`)?.focus();
+}
+
+function errorMap({ rows, columns, levels, shape }) {
+  const squares = [...levels].map((level) => h(`i.level-${level}`));
+  const differing = [...levels].filter((level) => level !== "0").length;
+  const label = `Map of the error: ${differing} of ${levels.length} squares differ`;
+  const map = h("div.map", { role: "img", "aria-label": label }, squares);
+  const side = Math.max(3, Math.min(26, Math.floor(300 / Math.max(rows, columns))));
+  map.style.gridTemplate = `repeat(${rows}, ${rows === 1 ? 26 : side}px) / repeat(${columns}, ${side}px)`;
+  const axes = shape.slice(-2);
+  const pooled = axes.reduce((a, b) => a * b, 1) > rows * columns ? `, pooled to ${rows} × ${columns}` : "";
+  const what = axes.length === 2 ? `The last two axes (${axes.join(" × ")})` : count(axes[0] ?? 1, "element");
+  return h("figure", null, map, h("figcaption", null, `${what}${pooled}.`,
+    h("span.scale", null, h("i.level-0"), "none", h("i.level-1"), h("i.level-5"), h("i.level-9"), "largest error")));
+}
+
+function worstElements(worst) {
+  const labels = ["Index", "TVM", "Reference", "Arbiter"].slice(0, worst.some((element) => element[3]) ? 4 : 3);
+  const rows = worst.map(([index, ...values]) => [`[${index.join(",")}]`, ...values].slice(0, labels.length));
+  return h("div.scroll", null, h("table.elements", null,
+    h("tr", null, labels.map((label) => h("th", { scope: "col" }, label))),
+    rows.map((row) => h("tr", null, row.map((value) => h("td", null, value))))));
+}
+
+function command(label, text) {
+  const code = h("code", null, text);
+  const copy = async ({ target }) => {
+    getSelection().selectAllChildren(code);
+    try {
+      await navigator.clipboard.writeText(text);
+      target.textContent = "Copied";
+    } catch {
+      target.textContent = "Selected"; // no clipboard over plain HTTP
+    }
+  };
+  return h("div.command", null, code, h("button", { onclick: copy, "aria-label": `Copy: ${label}` }, "Copy"));
+}
+
+const part = (title, content) => content && h("section", null, h("h3", null, title), content);
+
+function expectation(code, result) {
+  const standing = has(code, UNEXPECTED) ? "Unexpected" : isFailure(code) || result.reason ? "Expected" : "";
+  const issue = result.url ? h("a", { href: result.url, rel: "noreferrer" }, result.issue) : result.issue;
+  return standing && h("p.standing", null, h("b", null, `${standing}. `), result.reason, " ", issue);
+}
+
+function resultParts(item, column, result) {
+  const findings = data.sections.filter(({ key }) => key !== "unexpected").flatMap(({ key, title }) => (
+    (item.findings.get(key) ?? []).filter(([, columns]) => columns.includes(column)).map(([text]) => (
+      h("p.finding", null, h("b", null, title), text)))));
+  return [
+    result.message && h(result.figures ? "p.sentence" : "pre.sentence", null, result.message),
+    expectation(item.codes[column], result),
+    findings,
+    part("What each file says", result.rivals && h("ul", null, result.rivals.map((text) => h("li", null, text)))),
+    part("Where the error lies", result.map && errorMap(result.map)),
+    part("Worst elements", result.worst && worstElements(result.worst)),
+    part("Figures", result.figures && facts(result.figures)),
+    part("Rerun", result.rerun && command("rerun command", result.rerun)),
+    part("Write a reproducer", result.repro && command("reproducer command", result.repro)),
+    part("Traceback or log", result.detail && h("pre", { tabindex: 0 }, result.detail)),
+    result.shortened && h("p.note", null, "Shortened to keep this page small. results.json has all of it."),
+    part("This result", facts(result.facts)),
+  ];
+}
+
+function cellFacts(cell) {
+  const versions = cell.versions.map(([name, version]) => [name === "tvm" ? "TVM" : name, version]);
+  return facts([["Ran", [cell.execution, cell.engine && `${cell.engine} engine`].filter(Boolean).join(", ")],
+    ["CPU", cell.cpu], ["Target", cell.target], ["Vector code", cell.vectors], ["Results", cell.provenance],
+    ["LLVM", cell.llvm], ...versions, ...cell.notes.map((note) => ["Note", note]), ["Problem", cell.problem]]);
+}
+
+async function drawPanel() {
+  const { case: name, cell: id } = state;
+  const item = caseNamed.get(name), column = cells.findIndex((cell) => cell.id === id);
+  const code = item?.codes[column] ?? ABSENT;
+  const result = code >= 0 ? await panelData(item, column) : null;
+  if (state.case !== name || state.cell !== id) return; // the reader has moved on
+  markSelected();
+  panel.hidden = code === ABSENT;
+  if (panel.hidden) return;
+  const others = item.codes.map((other, index) => other !== ABSENT && h("button", {
+    onclick: () => select(item, index), "aria-current": index === column ? "true" : null,
+    "aria-label": `${cells[index].id}: ${describeCode(other)}`,
+  }, mark(outcomeOf(other), other), cells[index].id));
+  const gaps = data.gaps.filter(([cell]) => cell === id).map(([, message]) => h("pre", null, message));
+  const aboutCell = cellFacts(cells[column]);
+  fill(panel,
+    h("button.close", { onclick: closePanel, "aria-label": "Close", title: "Close (Esc)" }, "✕"),
+    h("h2", { id: "panel-title" }, name),
+    h("p.verdict", null, mark(outcomeOf(code), code), h("b", null, outcomeOf(code)),
+      result?.stage && ` at ${result.stage}`, ` in ${id}`, has(code, CACHED) && h("span.tag", null, "cached")),
+    result ? resultParts(item, column, result) : [h("p.sentence", null, "Planned, but no file has its result."), gaps],
+    part("This case in each cell", h("div.others", null, others)),
+    part("This cell", aboutCell.children.length > 0 && aboutCell));
+  panel.scrollTop = 0;
+}
