@@ -1,7 +1,8 @@
 """How the merge scales, and how large and quick the page is: `python -m benchmarks.merge [RESULTS ...]`.
 
 Each size is a made-up run of eight cells in four shards. Half of its results are known failures, with
-tracebacks or error maps whose random parts do not compress. Each is merged in a new process.
+tracebacks or error maps whose random parts do not compress. Each is merged in a new process. The "each"
+columns are per result, as a ratio to the first size.
 """
 
 from __future__ import annotations
@@ -64,7 +65,7 @@ def _result(case: str, cell: CellInfo) -> Result:
         return passed
     if fate < 0.9:
         frames = (
-            f'  File "tvm/relax/frontend/module_{own.randrange(40)}.py", line {own.randrange(5000)}, in convert\n'
+            f'  File "tvm/relax/module_{own.randrange(40)}.py", line {own.randrange(5000)}, in convert\n'
             f"    return self.visit(node, inputs, attributes)  # <Node at 0x{own.randbytes(6).hex()}>\n"
             for _ in range(16)
         )
@@ -112,9 +113,7 @@ def _time_to_grid(page: Path) -> str:
 
 
 def main(sizes: list[int]) -> None:
-    print(
-        "results | load s | write s | memory MB | time each, to first | memory each | page MB | grid painted s"
-    )
+    print("results | load s | write s | memory MB | time each | memory each | page MB | grid painted s")
     first = None
     for size in sizes:
         context = multiprocessing.get_context("spawn")

@@ -97,7 +97,7 @@ def _settle(cell: str, runs: Sequence[CellRun], conflicts: list[Conflict]) -> di
     builds = [{**run.cell.versions, "LLVM": run.cell.llvm, "target": run.cell.target} for run in runs]
     for part in sorted({part for build in builds for part in build}):
         if len(values := _distinct(build.get(part, "") for build in builds)) > 1:
-            conflicts.append(Conflict(cell, "", f"The files differ in its {part}: {listing(values)}."))
+            conflicts.append(Conflict(cell, "", f"Files differ in its {part}: {listing(values)}."))
 
     claims: dict[str, list[Result]] = defaultdict(list)
     for run in runs:

@@ -78,5 +78,5 @@ def _write_json(report: Report, changes: Sequence[differences.Change] | None, pa
         # A result to a line, for grep and diff, and so that the whole text is never in memory.
         file.write(f'{records.dump(head)[:-1]},"results":['.encode())
         for index, result in enumerate(report.results):
-            file.write(f"{',' if index else ''}\n{records.dump(vars(result))}".encode())
+            file.write(f"{',' if index else ''}\n{records.dump(records.whole(result))}".encode())
         file.write(b"\n]}\n")

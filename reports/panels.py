@@ -9,13 +9,13 @@ from harness.results import Evidence, Mode, Result
 from reports import commands, wording
 from reports.escaping import ends, line
 
-# By brevity: the characters kept of a message and of a traceback. From 2 the map goes too, and at 3 the figures.
+# By brevity: the characters kept of a message and of a traceback. At 2 the map goes, at 3 the figures.
 _LIMITS = ((20_000, 50_000), (1500, 1200), (400, 0), (120, 0))
 BRIEFEST = len(_LIMITS) - 1
 
 
 def describe(result: Result, brevity: int, rivals: Sequence[Result]) -> dict[str, Any]:
-    """`rivals` are the results that conflicting files gave. `brevity` rises where the page would be too large."""
+    """`rivals` are what conflicting files said. `brevity` rises where the page would be too large."""
     message_limit, detail_limit = _LIMITS[brevity]
     panel: dict[str, Any] = {
         "stage": result.stage,

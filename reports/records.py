@@ -16,15 +16,19 @@ from reports.run import Plan
 
 T = TypeVar("T")
 
+_FIELDS = tuple(field.name for field in dataclasses.fields(Result))
 _EMPTY = {field.name: field.default for field in dataclasses.fields(Result) if not field.default}
 _ENCODER = json.JSONEncoder(separators=(",", ":"), default=msgspec.to_builtins, check_circular=False)
 
 
+def whole(result: Result) -> dict[str, Any]:
+    """A result's fields, in one order however it was made."""
+    return {name: getattr(result, name) for name in _FIELDS}
+
+
 def brief(result: Result) -> dict[str, Any]:
-    """A result's fields, less the empty ones."""
-    return {
-        name: value for name, value in vars(result).items() if name not in _EMPTY or value != _EMPTY[name]
-    }
+    """The same, less the empty ones."""
+    return {name: value for name, value in whole(result).items() if _EMPTY.get(name, ...) != value}
 
 
 def dump(value: object) -> str:

@@ -111,7 +111,7 @@ def lesser_differences(report: Report) -> str:
     if kinds["bits"]:
         parts.append(f"Only bits differ in {count(kinds['bits'], 'pair')} of results.")
     if kinds["inputs"]:
-        parts.append(f"{count(kinds['inputs'], 'pair')} had different inputs, and went uncompared.")
+        parts.append(f"{count(kinds['inputs'], 'pair')} had different inputs: not compared.")
     return " ".join(parts)
 
 

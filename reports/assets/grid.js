@@ -141,7 +141,7 @@ function drawGrid() {
   }
   if (focused) grid.querySelector(`[data-key="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
   const filtered = FILTERS.some((key) => state[key]);
-  byId("matches").value = filtered ? `${number(matching.length)} of ${count(cases.length, "case")}` : "";
+  byId("found").value = filtered ? `${number(matching.length)} of ${count(cases.length, "case")}` : "";
   byId("filters").classList.toggle("active", filtered);
   markSelected();
 }

@@ -1,0 +1,88 @@
+import pytest
+
+from harness.results import Stage
+from reports.differences import since
+from tests.reports.samples import ARM, EIGHT, X86, report, report_of, result
+
+SAME = {"tvm_hash": "t", "reference_hash": "r"}
+
+
+@pytest.mark.parametrize(
+    ("outcome", "fields", "kind", "moved"),
+    [
+        ("wrong-value", {"tvm_hash": "u"}, "verdict", "tvm"),
+        ("disputed", {"reference_hash": "s"}, "verdict", "reference"),
+        ("pass", {"tvm_hash": "u", "reference_hash": "s"}, "bits", "both"),
+        ("pass", {"tvm_hash": "u"}, "bits", "tvm"),
+        ("error", {"tvm_hash": "", "reference_hash": "", "stage": Stage.COMPILE}, "verdict", "tvm"),
+        ("crash", {"tvm_hash": "", "reference_hash": "s", "stage": Stage.RUN}, "verdict", "both"),
+        ("no-reference", {"reference_hash": ""}, "verdict", "reference"),
+        ("wrong-value", {}, "verdict", "neither"),
+        ("wrong-value", {"tvm_hash": "u", "digest": "other"}, "inputs", "unknown"),
+    ],
+)
+def test_who_moved(outcome, fields, kind, moved):
+    merged = report_of(result("a", X86, **SAME), result("a", ARM, outcome, **{**SAME, **fields}))
+    assert [(d.cells, d.kind, d.moved) for d in merged.architecture_differences] == [
+        ((X86, ARM), kind, moved)
+    ]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        result("a", ARM, **SAME),
+        result("a", ARM),
+        result("a", ARM, "skipped"),
+        result("a", ARM, "broken"),
+        result("a", f"{ARM}-sve", "error"),
+        result("a", "tvm26-aarch64", "error"),
+    ],
+)
+def test_what_is_no_architecture_difference(other):
+    assert report_of(result("a", X86, **SAME), other).architecture_differences == []
+
+
+def test_cells_of_one_profile_are_compared_and_failures_come_first():
+    merged = report({"a": "pass rounding", "b": "pass error"}, [f"{X86}-fused", f"{ARM}-fused"])
+    assert [difference.case for difference in merged.architecture_differences] == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "history"),
+    [
+        ("pass error error pass", [("broken in 0.25, fixed in 0.27", False)]),
+        ("wrong-value error error pass", [("wrong-value in 0.19, error in 0.25, fixed in 0.27", False)]),
+        ("error error pass crash", [("error in 0.19 to 0.25, fixed in 0.26, broken in 0.27", True)]),
+        ("pass skipped broken error", [("broken in 0.27", True)]),
+        ("error error error disputed", [("error in 0.19 to 0.26, disputed in 0.27", False)]),
+        ("pass rounding disputed pass", []),
+        ("error error no-reference error", []),
+    ],
+)
+def test_histories_follow_the_versions_not_the_plan(outcomes, history):
+    merged = report({"a": " ".join(outcomes.split()[::-1])}, EIGHT[::2][::-1])
+    assert [(change.message, change.regressed) for change in merged.version_changes] == history
+
+
+def test_each_architecture_has_its_own_history():
+    merged = report({"a": "pass error pass pass", "b": "error error pass pass"}, EIGHT[:4])
+    found = [(change.case, change.where) for change in merged.version_changes]
+    assert found == [("a", ("aarch64",)), ("b", ("x86_64", "aarch64"))]
+
+
+def test_other_inputs_make_no_version_change():
+    assert report_of(result("a", EIGHT[0]), result("a", X86, "error", digest="other")).version_changes == []
+
+
+def test_changes_since_an_earlier_run():
+    before = {"a": "pass", "b": "error", "c": "error", "d": "pass", "e": "error", "f": "pass"}
+    after = {"a": "crash", "b": "rounding", "c": "skipped", "d": "rounding", "e": "error", "g": "pass"}
+    changes = since(report(before, [X86]).results, report(after, [X86]).results)
+    assert [f"{c.case} {c.kind}" for c in changes] == [
+        "a broke",
+        "b fixed",
+        "c changed",
+        "g appeared",
+        "f vanished",
+    ]
