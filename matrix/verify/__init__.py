@@ -1,0 +1,1 @@
+"""`tvm-matrix verify`: the same cases before and after a change to TVM, and one verdict."""

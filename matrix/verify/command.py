@@ -1,0 +1,97 @@
+"""`tvm-matrix verify`, step by step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+from rich.console import Console
+
+from harness.results import Mode
+from matrix import config, expectations, pipeline
+from matrix.catalog import Catalog
+from matrix.cells import Cell
+from matrix.errors import UsageError
+from matrix.options import RunOptions
+from matrix.progress import Progress
+from matrix.site import Site
+from matrix.verify import change, halves, proof, selection
+from matrix.verify.findings import Findings
+from reports import merge, output
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class VerifyOptions(RunOptions):
+    patch: Path | None = None
+    """The change as a diff of TVM's repository."""
+    checkout: Path | None = None
+    """The change as a TVM working tree, uncommitted work included."""
+    base: str | None = None
+    """With --checkout: the branch or commit that the work started from. By default, upstream's main."""
+    wheel: list[Path] = field(default_factory=list)
+    """The change as your own build of TVM, one per architecture."""
+    stack: list[str] = field(default_factory=list)
+    """The stack to verify on. By default, the newest."""
+    neighbours: Annotated[int, Parameter(validator=validators.Number(gte=0))] = 16
+    """How many cases that use the named cases' operators to run beside them."""
+    default_suites: bool = False
+    """Run the default suites beside the named cases too."""
+
+
+def verify(options: VerifyOptions = VerifyOptions()) -> int:
+    with pipeline.claim(options.out):
+        # Even a refused change must not leave an earlier attempt's proof behind.
+        pipeline.withdraw_report(options.out)
+        findings = _investigate(options)
+        before, after = merge.merge(findings.comparison.before), merge.merge(findings.comparison.after)
+        output.write(after, options.out, against=before)  # the proof then replaces its summary.md
+        proof.write(findings, options.out)
+    proof.show(findings, Console())
+    Progress().say(f"For the pull request: {options.out / 'summary.md'}")
+    return findings.comparison.exit_code
+
+
+def _investigate(options: VerifyOptions) -> Findings:
+    _check(options)
+    shard = options.shard_numbers()
+    settings = config.load(options.config)
+    known = expectations.load(settings, options.expectations)
+    site = Site(settings, options.engine)
+    selected = site.runnable(selection.select_cells(settings, options.stack, options.cell), options.cell)
+    given = _read_change(options, selected)
+    catalog = Catalog(site, before_slow_work=lambda: site.check_space([*selected, site.preparer()]))
+    named = selection.named_cases(catalog, settings, options)
+    changed = {cell: given.applied(site, cell) for cell in selected}
+
+    suites = [] if options.k else list(options.suite)
+    if options.default_suites or not (named or suites):
+        suites = list(dict.fromkeys([*suites, *settings.default_suites]))
+    varies = selection.known_to_vary(known, selected)
+    others, guard = selection.guarding_cases(catalog, named, suites, options.neighbours, varies, shard)
+    policy = pipeline.policy(options)
+    if options.wheel and policy.mode is Mode.CROSS:
+        site.progress.say("Full mode is used: cross mode would never call the compiler in an AArch64 wheel.")
+        policy = replace(policy, mode=Mode.FULL)
+    comparison = halves.run(site, changed, [*named, *others], {case.id for case in named}, known, policy)
+    return Findings(given.identity, guard, comparison)
+
+
+def _check(options: VerifyOptions) -> None:
+    if sum(map(bool, (options.patch, options.checkout, options.wheel))) != 1:
+        raise UsageError("give the change in exactly one form: --patch FILE, --checkout DIR or --wheel FILE.")
+    if options.base is not None and not options.checkout:
+        raise UsageError("--base says where a working tree's change begins. Give it with --checkout.")
+    if options.no_confirm:
+        raise UsageError("a verdict rests on repeated results. Drop --no-confirm.")
+
+
+def _read_change(options: VerifyOptions, selected: Sequence[Cell]) -> change.Change:
+    if options.patch:
+        return change.from_patch(options.patch)
+    if options.checkout:
+        return change.from_checkout(options.checkout, options.base)
+    return change.WheelChange(options.wheel, selected)

@@ -1,0 +1,112 @@
+"""Which cells and cases a verification runs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.version import InvalidVersion, Version
+
+from harness.cases import Case
+from harness.results import Outcome
+from matrix import cells
+from matrix.catalog import Catalog
+from matrix.cells import Cell
+from matrix.config import Config, Stack
+from matrix.errors import UsageError, unknown
+from matrix.expectations import Expectations
+from matrix.options import RunOptions
+from matrix.verify import neighbourhood
+
+Varies = Callable[[Case], bool]
+
+
+@dataclass(frozen=True)
+class Guard:
+    """What ran beside the named cases."""
+
+    operators: tuple[str, ...]
+    budget: int
+    neighbours_found: int
+    neighbours_run: int
+    suites: tuple[str, ...]
+    shard: str = "1/1"
+
+
+def select_cells(config: Config, stacks: Sequence[str], patterns: Sequence[str]) -> list[Cell]:
+    for name in stacks:
+        if name not in config.stacks:
+            raise unknown("stack", name, config.stacks)
+    if not (stacks or patterns):
+        stacks = [max(reversed(config.stacks), key=lambda name: _tvm_version(config.stacks[name]))]
+    selected = [
+        cell for cell in cells.select(config, patterns or ["*"]) if not stacks or cell.stack_name in stacks
+    ]
+    for name in stacks:
+        if not any(cell.stack_name == name for cell in selected):
+            raise UsageError(f"--cell matches no cell of --stack {name}. Drop one of the two options.")
+    for pattern in patterns:
+        if not any(cells.matches(cell, pattern) for cell in selected):
+            raise UsageError(
+                f"--cell {pattern!r} matches no cell of --stack {stacks[0]}. Drop one of the two."
+            )
+    return selected
+
+
+def named_cases(catalog: Catalog, config: Config, options: RunOptions) -> list[Case]:
+    """-k narrows a --case in which it matches something. It never drops one without a word."""
+    own = catalog.select((), options.case) if options.case else []
+    if not options.k:
+        return own
+    within = all(any(word.lower() in case.id.lower() for case in own) for word in options.k)
+    picked = catalog.select(
+        options.suite or (() if within else config.default_suites), options.case, options.k
+    )
+
+    def of_path(path: Path, cases: list[Case]) -> list[Case]:
+        return [case for case in cases if case.path and Path(case.path).is_relative_to(path)]
+
+    untouched = [case for path in options.case if not of_path(path, picked) for case in of_path(path, own)]
+    return list(dict.fromkeys(picked + untouched))
+
+
+def guarding_cases(
+    catalog: Catalog,
+    named: Sequence[Case],
+    suites: Sequence[str],
+    budget: int,
+    varies: Varies,
+    shard: tuple[int, int],
+) -> tuple[list[Case], Guard]:
+    """The whole of `suites`, and the best neighbours that the budget allows."""
+    candidates = catalog.select(["all"]) if named and budget else []
+    found = [case for case in neighbourhood.rank(named, candidates) if not varies(case)]
+    whole = catalog.select(suites) if suites else []
+    share = [case for case in dict.fromkeys(found[:budget] + whole) if case not in named][
+        shard[0] - 1 :: shard[1]
+    ]
+    ran = len(set(share) & set(found))
+    operators = tuple(neighbourhood.families(named))
+    return share, Guard(operators, budget, len(found), ran, tuple(suites), "{}/{}".format(*shard))
+
+
+def known_to_vary(known: Expectations, selected: Sequence[Cell]) -> Varies:
+    """A case that passes or fails by chance would be taken for the change's doing."""
+
+    def varies(case: Case) -> bool:
+        rules = (rule for cell in selected for rule in known.rules_for(case.id, cell.id))
+        return any(
+            Outcome.PASS in rule.outcomes and any(Outcome(word).against_tvm for word in rule.outcomes)
+            for rule in rules
+        )
+
+    return varies
+
+
+def _tvm_version(stack: Stack) -> Version:
+    try:
+        return max(Version(specifier.version) for specifier in Requirement(stack.tvm[0]).specifier)
+    except (InvalidVersion, ValueError):
+        return Version("0")

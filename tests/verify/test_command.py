@@ -1,0 +1,181 @@
+"""Real bugs in real cells. The patches are made here, from the installed wheels."""
+
+import difflib
+import json
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from matrix import cells, config, layers
+from matrix.catalog import REGRESSIONS
+from matrix.site import Site
+
+DIVISOR_BUG = REGRESSIONS / "14795-avgpool-divisor"
+
+# Each edit puts lines before the first line that holds its last anchor, after the anchors before it.
+HALF_PIXEL = (
+    "relay/frontend/onnx.py",
+    ["class RoiAlign(", "batch_indices = _op.expand_dims("],
+    """\
+        if attr.get("coordinate_transformation_mode") == b"half_pixel":
+            rois = rois - _expr.const(0.5 / spatial_scale, infer_type(rois).checked_type.dtype)
+""",
+)
+DIVISOR = (
+    "relax/frontend/torch/base_fx_graph_translator.py",
+    ["def _avg_pool2d(self", "return self._avg_pool2d_impl("],
+    """\
+        divisor = args[6] if len(args) > 6 else kwargs.get("divisor_override")
+        if divisor is not None and not ceil_mode:
+            window = (list(kernel_size) * 2)[:2] if not isinstance(kernel_size, int) else [kernel_size] * 2
+            mean = self._avg_pool2d_impl(x, kernel_size, stride, padding, False, True)
+            scale = relax.const(window[0] * window[1] / divisor, x.ty.dtype)
+            return self.block_builder.emit(relax.op.multiply(mean, scale))
+""",
+)
+# Right where the divisor is given, and wrong where it is not.
+CARELESS_DIVISOR = (*DIVISOR[:2], DIVISOR[2].replace('kwargs.get("divisor_override")', "1"))
+X86_HALF_PIXEL = (
+    *HALF_PIXEL[:2],
+    HALF_PIXEL[2].replace("if attr", 'if __import__("platform").machine() == "x86_64" and attr'),
+)
+
+
+def installed(stack):
+    """The folder of an x86-64 stack's packages."""
+    site = Site(config.load(), "local")
+    (cell,) = cells.select(site.config, [f"{stack}-x86_64"])
+    return site.store.ensure(
+        next(x for x in layers.of_cell(site.config, cell, "x86_64") if x.kind == "stack")
+    )
+
+
+def edited(stack, edit):
+    path, anchors, addition = edit
+    lines = (installed(stack) / "tvm" / path).read_text().splitlines(keepends=True)
+    at = 0
+    for anchor in anchors:
+        at = next(index for index in range(at, len(lines)) if anchor in lines[index])
+    return lines, [*lines[:at], *addition.splitlines(keepends=True), *lines[at:]]
+
+
+@pytest.fixture
+def patch(tmp_path):
+    def write(stack, edit):
+        names = (f"{side}/python/tvm/{edit[0]}" for side in "ab")
+        (tmp_path / "fix.diff").write_text("".join(difflib.unified_diff(*edited(stack, edit), *names)))
+        return tmp_path / "fix.diff"
+
+    return write
+
+
+@pytest.fixture
+def verify(tmp_path):
+    def run(*arguments):
+        out = tmp_path / "out"
+        command = [sys.executable, "-m", "matrix", "verify", "--engine", "local", "--out", out, *arguments]
+        done = subprocess.run(command, capture_output=True, text=True)
+        print(done.stdout, done.stderr)
+        record = json.loads((out / "verdict.json").read_text()) if (out / "verdict.json").exists() else {}
+        return done.returncode, record, done.stdout + done.stderr
+
+    return run
+
+
+def outcomes(record, case):
+    return [(item["before"], item["after"]) for item in record["results"] if item["case"] == case]
+
+
+@pytest.mark.cells
+def test_19501_is_fixed_on_one_architecture_and_then_on_both(patch, verify, tmp_path):
+    options = ("--stack", "tvm19", "-k", "19501", "--neighbours", "0")
+    case = "seeds/19501-roi-align-half-pixel"
+    code, record, printed = verify("--patch", patch("tvm19", X86_HALF_PIXEL), *options)
+    assert (code, record["verdict"]) == (1, "not-fixed")
+    assert outcomes(record, case) == [("wrong-value", "pass"), ("wrong-value", "wrong-value")]
+    assert "is fixed on x86-64 only" in printed
+
+    code, record, _ = verify("--patch", patch("tvm19", HALF_PIXEL), *options)
+    assert (code, record["verdict"]) == (0, "fixed")
+    assert outcomes(record, case) == [("wrong-value", "pass")] * 2
+    assert all(item["before_cached"] for item in record["results"])
+    assert record["change"]["sha256"] in (tmp_path / "out/summary.md").read_text()
+
+
+@pytest.mark.cells
+def test_14795_is_fixed_from_a_checkout(verify, repository, tmp_path):
+    before, after = edited("tvm27", DIVISOR)
+    repository.write(f"python/tvm/{DIVISOR[0]}", "".join(before))
+    repository.commit("The release")
+    repository.write(f"python/tvm/{DIVISOR[0]}", "".join(after))
+    repository.write("tests/python/test_divisor.py", "assert True\n")
+    rule = 'cases = "14795-*"\noutcome = "wrong-value"\nreason = "The divisor is ignored."'
+    (tmp_path / "known.toml").write_text(f"format = 1\n[[rule]]\n{rule}\n")
+    code, record, _ = verify(
+        *("--checkout", repository.root, "--base", "HEAD", "--case", DIVISOR_BUG, "--cell", "tvm27-x86_64"),
+        *("--neighbours", "0", "--expectations", tmp_path / "known.toml"),
+    )
+    assert (code, record["verdict"]) == (0, "fixed")
+    assert record["change"]["left_out"] == ["tests/python/test_divisor.py"]
+    assert [item["case"] for item in record["stale_expectations"]] == [DIVISOR_BUG.name]
+
+
+@pytest.mark.cells
+def test_the_neighbourhood_catches_a_fix_that_breaks_another_case(patch, verify):
+    change = patch("tvm27", CARELESS_DIVISOR)
+    code, record, _ = verify("--patch", change, "--case", DIVISOR_BUG, "--cell", "tvm27-x86_64")
+    assert (code, record["verdict"], record["fixed"]) == (1, "regressed", [DIVISOR_BUG.name])
+    assert {(item["before"], item["after"]) for item in record["results"] if item["worse"]} == {
+        ("pass", "wrong-value")
+    }
+
+
+@pytest.mark.cells
+def test_a_change_that_breaks_the_import_is_no_proof(patch, verify):
+    change = patch("tvm27", ("__init__.py", ["from ."], "raise ImportError('left in by mistake')\n"))
+    code, record, printed = verify(
+        "--patch", change, "-k", "19572", "--cell", "tvm27-x86_64", "--neighbours", "0"
+    )
+    assert (code, record["verdict"]) == (3, "not-fixed")
+    assert "left in by mistake" in record["gaps"][0]
+    assert "incomplete" in printed
+
+
+@pytest.mark.cells
+def test_the_wheel_of_027_fixes_20182_on_tvm26(verify, tmp_path):
+    root = installed("tvm27")
+    (info,) = root.glob("apache_tvm-*.dist-info")
+    wheel = tmp_path / "my build" / f"{info.stem}-py3-none-linux_x86_64.whl"
+    wheel.parent.mkdir()
+    with zipfile.ZipFile(wheel, "w") as archive:
+        for name in sorted(line.split(",")[0] for line in (info / "RECORD").read_text().splitlines()):
+            if (root / name).is_file():
+                archive.writestr(zipfile.ZipInfo(name), (root / name).read_bytes())
+    options = ("--wheel", wheel, "-k", "20182", "--neighbours", "0")
+    code, _, printed = verify(*options, "--stack", "tvm26")
+    assert code == 2
+    assert "Add a --wheel for aarch64" in printed
+    code, record, _ = verify(*options, "--cell", "tvm26-x86_64")
+    assert (code, record["verdict"]) == (0, "fixed")
+    assert [record["cells"][0][half]["versions"]["tvm"][:4] for half in ("before", "after")] == [
+        "0.26",
+        "0.27",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((), "exactly one form"),
+        (("--patch", "nowhere.diff"), "nowhere.diff: No such file"),
+        (("--patch", "fix.diff", "--base", "main"), "with --checkout"),
+    ],
+)
+def test_a_wrong_call_withdraws_the_earlier_proof(verify, tmp_path, arguments, cause):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/verdict.json").write_text('{"verdict": "fixed"}')
+    code, record, printed = verify(*arguments)
+    assert (code, record) == (2, {})
+    assert cause in printed

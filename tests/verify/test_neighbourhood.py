@@ -1,0 +1,60 @@
+import pytest
+
+from harness.cases import Case
+from matrix.verify.neighbourhood import family, rank
+
+
+def case(name, *operators, size=1):
+    return Case(name, "onnx", operators, name, size, name.rpartition("/")[0])
+
+
+@pytest.mark.parametrize(
+    ("onnx", "torch"),
+    [
+        ("AveragePool", "avg_pool2d"),
+        ("AveragePool", "nn.functional.adaptive_avg_pool1d"),
+        ("MaxPool", "max_pool2d_with_indices"),
+        ("RoiAlign", "roi_align"),
+        ("ConvTranspose", "conv_transpose2d"),
+        ("LayerNormalization", "layer_norm"),
+        ("ReduceMax", "amax"),
+        ("Resize", "interpolate"),
+        ("Mod", "remainder"),
+    ],
+)
+def test_operators_match_across_frontends(onnx, torch):
+    assert family(onnx) == family(torch)
+
+
+def test_different_operators_stay_apart():
+    names = [
+        "Conv",
+        "ConvTranspose",
+        "Transpose",
+        "MaxPool",
+        "Max",
+        "ArgMax",
+        "Log",
+        "log1p",
+        "log2",
+        "Elu",
+        "Relu",
+    ]
+    assert len(set(map(family, names))) == len(names)
+
+
+def test_operators_and_suites_take_turns():
+    named = [case("bug", "Elu", "Conv", "Constant")]
+    candidates = [
+        *(case(f"node/conv{number}", "Conv") for number in range(3)),
+        case("node/a-large-conv", "Conv", size=1 << 30),
+        case("node/elu", "Elu"),
+        case("node/celu-expanded", "Celu", "Elu"),
+        case("node/constant", "Constant"),
+        case("opinfo/conv", "conv2d"),
+        Case("regressions/bug", "onnx", ("Elu",), "bug", 1, "regressions"),
+    ]
+    assert [found.id for found in rank(named, candidates)] == [
+        *("node/elu", "node/conv0", "opinfo/conv", "node/conv1", "node/conv2"),
+        *("node/celu-expanded", "node/a-large-conv"),
+    ]

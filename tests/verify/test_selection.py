@@ -1,0 +1,51 @@
+import onnx.parser
+import pytest
+
+from matrix import config
+from matrix.catalog import Catalog
+from matrix.errors import UsageError
+from matrix.options import RunOptions
+from matrix.site import Site
+from matrix.verify import selection
+
+
+def cells(stacks=(), patterns=(), settings=None):
+    return [cell.id for cell in selection.select_cells(config.load(settings), stacks, patterns)]
+
+
+def test_the_default_is_the_newest_tvm_wherever_it_is_declared(tmp_path):
+    references = 'torch = "2"\ntorchvision = "0"\nonnx = "1"\nonnxruntime = "1"\n'
+    stacks = {"next": "apache-tvm==0.100", "old": "apache-tvm==0.9"}
+    text = "".join(f'[stacks.{name}]\ntvm = ["{pin}"]\n{references}' for name, pin in stacks.items())
+    (tmp_path / "mine.toml").write_text(f"format = 1\n{text}")
+    assert cells(settings=tmp_path / "mine.toml") == ["next-x86_64", "next-aarch64"]
+
+
+def test_stack_and_cell_narrow_each_other():
+    assert cells(["tvm19"]) == ["tvm19-x86_64", "tvm19-aarch64"]
+    assert cells(["tvm26"], ["*-aarch64"]) == ["tvm26-aarch64"]
+    with pytest.raises(UsageError, match="matches no cell"):
+        cells(["tvm26"], ["tvm27-*"])
+    with pytest.raises(UsageError, match="Did you mean 'tvm27'"):
+        cells(["tvm 27"])
+
+
+def test_k_narrows_a_folder_and_never_drops_another_case(tmp_path, monkeypatch):
+    monkeypatch.setenv("TVM_MATRIX_CACHE", str(tmp_path / "cache"))
+    model = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 18]> g (float x) => (float y) { y = Neg(x) }'
+    )
+    (tmp_path / "many").mkdir()
+    for name in ("many/pool.onnx", "many/conv.onnx", "bug.onnx"):
+        onnx.save(model, tmp_path / name)
+    settings = config.load()
+
+    def named(*words):
+        options = RunOptions(case=[tmp_path / "many", tmp_path / "bug.onnx"], k=list(words))
+        return sorted(
+            case.id for case in selection.named_cases(Catalog(Site(settings, "local")), settings, options)
+        )
+
+    assert named() == ["bug", "conv", "pool"]
+    assert named("pool") == ["bug", "pool"]
+    assert named("20182") == ["bug", "conv", "pool", "regressions/20182-scatter-small-indices"]
