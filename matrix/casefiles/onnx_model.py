@@ -51,6 +51,10 @@ def _from_text(file: Path, data: bytes) -> onnx.ModelProto:
     except UnicodeError as error:
         raise UsageError(f"{file}: its text cannot be decoded: {error}. Save it as UTF-8.") from None
     text = re.sub(r"\r\n?", "\n", text)
+    # Pasted from a web page, a model has no-break spaces. Those within a string stay.
+    text = (
+        re.sub(r'("(?:[^"\\\n]|\\.)*")|\xa0', lambda found: found[1] or " ", text) if "\xa0" in text else text
+    )
     try:
         if text.lstrip().startswith("{"):
             return onnx.load_model_from_string(text, "json")
