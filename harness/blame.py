@@ -13,7 +13,8 @@ from harness.results import Outcome, Result, Stage
 _OURS = str(Path(__file__).parent)
 _NO_CONVERTER = re.compile(
     r"operators are not (supported for frontend|implemented)|Unsupported function types?|"
-    r"opset version \d+ of \S+ not implemented|Operator \S+ not implemented|is not implemented in ONNX codegen"
+    r"opset version \d+ of \S+ not implemented|Operator \S+ not implemented|"
+    r"is not implemented in ONNX codegen"
 )
 _DETAIL = 2500  # characters
 
@@ -38,7 +39,7 @@ class Stages:
             yield
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            if frames[-1].filename.startswith(_OURS):
+            if _is_ours(error):
                 raise
             if any(frame.name == "run_decompositions" for frame in frames):  # TVM calls it, torch fails
                 raise _untraceable(error) from None
@@ -54,7 +55,7 @@ class Stages:
         try:
             yield
         except Exception as error:
-            if traceback.extract_tb(error.__traceback__)[-1].filename.startswith(_OURS):
+            if _is_ours(error):
                 raise
             raise _untraceable(error) from None
 
@@ -69,6 +70,14 @@ def first_lines(error: BaseException) -> str:
     text = _without_places(" ".join(" ".join(lines).split()))
     name = type(error).__name__
     return (text if text.startswith(name) else f"{name}: {text}".removesuffix(": "))[:400]
+
+
+def _is_ours(error: Exception) -> bool:
+    """Raised by the harness, or by the cell: a full disk or a missing compiler is not TVM's doing."""
+    raised_in = traceback.extract_tb(error.__traceback__)[-1].filename
+    return (
+        raised_in.startswith(_OURS) or isinstance(error, OSError) or "No space left on device" in str(error)
+    )
 
 
 def _untraceable(error: Exception) -> StoppedError:

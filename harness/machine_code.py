@@ -10,7 +10,8 @@ _KINDS = {
     "x86_64": {
         "avx512": r"%zmm\d",
         "avx": r"^\s*v(?!mov|xor|pxor|zero|broadcast)\w+\s.*%ymm\d",
-        "sse": r"^\s*v?((add|sub|mul|div|min|max|sqrt|round|cmp\w*|fn?m\w+)p[sd]|p(add|sub|mul|min|max)\w+)\s",
+        "sse": r"^\s*v?((add|sub|mul|div|min|max|sqrt|round|cmp\w*|fn?m\w+)p[sd]|"
+        r"p(add|sub|mul|min|max)\w+)\s",
     },
     "aarch64": {
         "sve": r"\bz\d+\.[bhsdq]\b",

@@ -24,10 +24,13 @@ app.command("matrix.verify.command:verify", name="verify", help="Run cases befor
 app.command("matrix.commands.report:report", name="report", help="Merge JUnit files and output folders.")
 app.command("matrix.commands.expect:expect", name="expect", help="Propose expectations from a run.")
 app.command("matrix.commands.repro:repro", name="repro", help="Write a failure out as a stand-alone folder.")
+app.command("matrix.commands.plan:plan", name="plan", help="Freeze the cases, and split a run into CI jobs.")
 app.command("matrix.commands.setup:list_", name="list", help="Show the cells and suites, or the cases.")
 app.command("matrix.commands.setup:build", name="build", help="Build cells, and run nothing.")
 app.command("matrix.commands.setup:lock", name="lock", help="Resolve the pins, and write the locks.")
 app.command("matrix.commands.setup:exec_", name="exec", help="Run a cell's Python.")
+app.command("matrix.commands.doctor:doctor", name="doctor", help="Explain what this machine can run.")
+app.command("matrix.commands.clean:clean", name="clean", help="Show what the caches hold, or empty them.")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -46,6 +46,8 @@ class RunOptions(Selection):
     """More expectations: a file, or a folder of them."""
     jobs: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None
     """Workers at once. By default, as many as the cores and the memory allow."""
+    plan: Path | None = None
+    """A folder from `tvm-matrix plan`: take the cases, already frozen, from there."""
     out: Path = Path("out")
     """The folder for the report."""
 

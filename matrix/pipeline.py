@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from rich.console import Console
 
 from harness.cases import Case
-from matrix import cells, config, expectations
+from matrix import cells, config, expectations, plans
 from matrix.catalog import Catalog
-from matrix.errors import UsageError
 from matrix.options import RunOptions
+from matrix.outfolder import claim, withdraw_report
 from matrix.scheduler import Policy, Scheduler, Work
 from matrix.site import Site
 from reports import junit, merge, output, terminal
@@ -30,8 +28,11 @@ def run(options: RunOptions = RunOptions()) -> int:
     selected = site.runnable(selected, options.cell)
     with claim(options.out):
         catalog = Catalog(site, before_slow_work=lambda: site.check_space([*selected, site.preparer()]))
-        cases = {case.id: case for case in catalog.select(options.suite, options.case, options.k)}
-        plan = Plan(tuple(cell.id for cell in selected), tuple(cases), shards)
+        if options.plan:
+            plan, cases = plans.adopt(options.plan, site, selected, shards)
+        else:
+            cases = {case.id: case for case in catalog.select(options.suite, options.case, options.k)}
+            plan = Plan(tuple(cell.id for cell in selected), tuple(cases), shards)
         withdraw_report(options.out)
         scheduler = Scheduler(site, known.apply, policy(options))
         works = scheduler.run(selected, [cases[name] for name in plan.share(shard)])
@@ -48,29 +49,6 @@ def policy(options: RunOptions) -> Policy:
     return Policy(options.mode, not options.no_cache, not options.no_confirm, options.jobs)
 
 
-@contextmanager
-def claim(out: Path) -> Iterator[None]:
-    """Two runs in one output folder would report a mixture of their results."""
-    try:
-        (out / "cells").mkdir(parents=True, exist_ok=True)
-        lock = FileLock(out / ".lock")
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise UsageError(f"another run is writing to {out}. Wait for it, or choose another --out.") from None
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        raise UsageError(f"cannot write to {out}: {error.strerror}. Choose another --out.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def withdraw_report(out: Path) -> None:
-    """If this run is killed, an earlier run's report must not pass for its own."""
-    for name in ("index.html", "summary.md", "junit.xml", "results.json", "verdict.json"):
-        (out / name).unlink(missing_ok=True)
-
-
 def cell_run(work: Work, plan: Plan, shard: int, cases: dict[str, Case], options: RunOptions) -> CellRun:
     results = (
         replace(result, rerun=_rerun(cases[name], options)) for name, result in sorted(work.results.items())
@@ -80,7 +58,7 @@ def cell_run(work: Work, plan: Plan, shard: int, cases: dict[str, Case], options
 
 def publish(runs: Sequence[CellRun], out: Path) -> merge.Report:
     """The report is made from the JUnit files alone, as it is when they come from many machines."""
-    paths = [out / "cells" / f"{run.cell.id}.xml" for run in runs]
+    paths = [output.cell_path(out, run.cell.id) for run in runs]
     for run, path in zip(runs, paths, strict=True):
         junit.write_cell(run, path)
     report = merge.load(paths, shard=runs[0].shard)

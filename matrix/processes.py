@@ -19,13 +19,13 @@ class Child(subprocess.Popen[bytes]):
     """A process in a group of its own, out of the terminal's reach. `end` kills all of the group."""
 
     def __init__(self, argv: Sequence[str], scratch: Path | None = None, **options: Any) -> None:
-        super().__init__(argv, start_new_session=True, **options)
+        super().__init__(argv, process_group=0, **options)
         self._watcher = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHER, "tvm-matrix-watcher", str(self.pid), str(scratch or "")],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            start_new_session=True,
+            process_group=0,
         )
 
     def kill_group(self) -> None:

@@ -26,7 +26,8 @@ class Progress:
             self.state = state
 
         def __str__(self) -> str:
-            return f"{self.title}{': ' if self.state else ''}{self.state} ({time.monotonic() - self.started:.0f} s)"
+            seconds = time.monotonic() - self.started
+            return f"{self.title}{': ' if self.state else ''}{self.state} ({seconds:.0f} s)"
 
     def __init__(self, console: Console | None = None) -> None:
         self._console = console or Console(stderr=True)

@@ -31,6 +31,11 @@ _WASTE = {
         "share/doc",
         "share/man",
         "share/info",
+        "libexec/gcc/*/*/cc1obj*",
+        "libexec/gcc/*/*/lto1",
+        "lib/gcc/*/*/libstdc++*.a",
+        "lib/gcc/*/*/lib*san.*",
+        "lib/lib*san.*",
         "*/sysroot/usr/lib64/locale",
         "*/sysroot/usr/share",
     ),
@@ -181,6 +186,7 @@ def _install(layer: Layer, staging: Path) -> None:
         prefix = root.rename(staging / "prefix")
         (prefix / launch.sysroot(layer.arch)).rename(root)
         shutil.rmtree(prefix)
+        (root / "tmp").mkdir(exist_ok=True)
 
 
 def _compile_bytecode(python_root: Path, layer: Layer, root: Path) -> None:

@@ -132,7 +132,8 @@ class OnnxSubject:
                 return "onnx.reference", self.arbiter(data_set, lambda: None, "").outputs()
             except NoArbiter as error:
                 raise NoReferenceError(
-                    f"ONNX Runtime refused the model: {first_lines(refusal)} Nor can onnx.reference run it: {error}"
+                    f"ONNX Runtime refused the model: {first_lines(refusal)} "
+                    f"Nor can onnx.reference run it: {error}"
                 ) from None
         try:
             return "ONNX Runtime", _run(self._session, self.inputs(data_set))

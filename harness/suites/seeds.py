@@ -59,7 +59,8 @@ def _resize_nearest_export() -> Frozen:
 def function():
     x = relay.var("x", shape=(1, 3, 480, 640), dtype="float32")
     resized = relay.image.resize2d(
-        x, (960, 1280), method="nearest_neighbor", coordinate_transformation_mode="asymmetric", rounding_method="round"
+        x, (960, 1280), method="nearest_neighbor",
+        coordinate_transformation_mode="asymmetric", rounding_method="round",
     )
     return relay.Function([x], resized)
 """

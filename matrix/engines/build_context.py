@@ -1,6 +1,6 @@
 """A layer as a Docker build context, streamed so that no copy of it is written on this side.
 
-The layer is a tar inside the context's tar: the daemon unpacks that three times as fast as it copies a folder.
+The layer is a tar inside the context's tar, which the daemon adds three times as fast as a folder.
 """
 
 from __future__ import annotations
@@ -51,7 +51,8 @@ def _entries(folder: Path, place: PurePosixPath) -> Iterator[tuple[bytes, Path, 
             if stat.S_ISLNK(status.st_mode):
                 yield _header(name, tarfile.SYMTYPE, 0o777, link=str(path.readlink())), path, 0
             elif stat.S_ISDIR(status.st_mode):
-                yield _header(name, tarfile.DIRTYPE, 0o755), path, 0
+                # A tmpfs takes the mode of the folder that it covers.
+                yield _header(name, tarfile.DIRTYPE, 0o1777 if name == "tmp" else 0o755), path, 0
             else:
                 mode = 0o755 if status.st_mode & stat.S_IXUSR else 0o644
                 yield _header(name, mode=mode, size=status.st_size), path, status.st_size

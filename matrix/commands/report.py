@@ -1,0 +1,44 @@
+"""`tvm-matrix report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from rich.console import Console
+
+from matrix import outfolder, plans
+from matrix.errors import UsageError
+from reports import annotations, merge, output, terminal
+
+
+def report(
+    *path: str,
+    against: list[str] | None = None,
+    out: Path = Path("out"),
+    plan: Path | None = None,
+    github: bool = False,
+) -> int:
+    """
+    Parameters
+    ----------
+    path
+        JUnit files and output folders. CELL=PATH names the cell of another tool's file.
+    against
+        An earlier run, to list what broke, was fixed, appeared and vanished.
+    out
+        The folder for the report.
+    plan
+        A folder from `tvm-matrix plan`. All that it plans and no file holds is a gap.
+    github
+        Also print GitHub's annotations.
+    """
+    if not path and not plan:
+        raise UsageError("there is nothing to merge. Give JUnit files or output folders.")
+    merged = merge.load(path, plan=plans.read(plan).plan if plan else None)
+    earlier = merge.load(against) if against else None
+    with outfolder.claim(out):
+        output.write(merged, out, earlier)
+    terminal.show(merged, Console(), earlier)
+    if github:
+        print(*annotations.lines(merged), sep="\n")
+    return merged.exit_code
