@@ -25,7 +25,7 @@ from reports import merge, output
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class VerifyOptions(RunOptions):
+class VerifyOptions:
     patch: Path | None = None
     """The change as a diff of TVM's repository."""
     checkout: Path | None = None
@@ -42,11 +42,11 @@ class VerifyOptions(RunOptions):
     """Run the default suites beside the named cases too."""
 
 
-def verify(options: VerifyOptions = VerifyOptions()) -> int:
+def verify(asked: VerifyOptions = VerifyOptions(), options: RunOptions = RunOptions()) -> int:
     with pipeline.claim(options.out):
         # Even a refused change must not leave an earlier attempt's proof behind.
         pipeline.withdraw_report(options.out)
-        findings = _investigate(options)
+        findings = _investigate(asked, options)
         before, after = merge.merge(findings.comparison.before), merge.merge(findings.comparison.after)
         output.write(after, options.out, against=before)  # the proof then replaces its summary.md
         proof.write(findings, options.out)
@@ -55,43 +55,43 @@ def verify(options: VerifyOptions = VerifyOptions()) -> int:
     return findings.comparison.exit_code
 
 
-def _investigate(options: VerifyOptions) -> Findings:
-    _check(options)
+def _investigate(asked: VerifyOptions, options: RunOptions) -> Findings:
+    _check(asked, options)
     shard = options.shard_numbers()
     settings = config.load(options.config)
     known = expectations.load(settings, options.expectations)
     site = Site(settings, options.engine)
-    selected = site.runnable(selection.select_cells(settings, options.stack, options.cell), options.cell)
-    given = _read_change(options, selected)
+    selected = site.runnable(selection.select_cells(settings, asked.stack, options.cell), options.cell)
+    given = _read_change(asked, selected)
     catalog = Catalog(site, before_slow_work=lambda: site.check_space([*selected, site.preparer()]))
     named = selection.named_cases(catalog, settings, options)
     changed = {cell: given.applied(site, cell) for cell in selected}
 
     suites = [] if options.k else list(options.suite)
-    if options.default_suites or not (named or suites):
+    if asked.default_suites or not (named or suites):
         suites = list(dict.fromkeys([*suites, *settings.default_suites]))
     varies = selection.known_to_vary(known, selected)
-    others, guard = selection.guarding_cases(catalog, named, suites, options.neighbours, varies, shard)
+    others, guard = selection.guarding_cases(catalog, named, suites, asked.neighbours, varies, shard)
     policy = pipeline.policy(options)
-    if options.wheel and policy.mode is Mode.CROSS:
+    if asked.wheel and policy.mode is Mode.CROSS:
         site.progress.say("Full mode is used: cross mode would never call the compiler in an AArch64 wheel.")
         policy = replace(policy, mode=Mode.FULL)
     comparison = halves.run(site, changed, [*named, *others], {case.id for case in named}, known, policy)
     return Findings(given.identity, guard, comparison)
 
 
-def _check(options: VerifyOptions) -> None:
-    if sum(map(bool, (options.patch, options.checkout, options.wheel))) != 1:
+def _check(asked: VerifyOptions, options: RunOptions) -> None:
+    if sum(map(bool, (asked.patch, asked.checkout, asked.wheel))) != 1:
         raise UsageError("give the change in exactly one form: --patch FILE, --checkout DIR or --wheel FILE.")
-    if options.base is not None and not options.checkout:
+    if asked.base is not None and not asked.checkout:
         raise UsageError("--base says where a working tree's change begins. Give it with --checkout.")
     if options.no_confirm:
         raise UsageError("a verdict rests on repeated results. Drop --no-confirm.")
 
 
-def _read_change(options: VerifyOptions, selected: Sequence[Cell]) -> change.Change:
-    if options.patch:
-        return change.from_patch(options.patch)
-    if options.checkout:
-        return change.from_checkout(options.checkout, options.base)
-    return change.WheelChange(options.wheel, selected)
+def _read_change(asked: VerifyOptions, selected: Sequence[Cell]) -> change.Change:
+    if asked.patch:
+        return change.from_patch(asked.patch)
+    if asked.checkout:
+        return change.from_checkout(asked.checkout, asked.base)
+    return change.WheelChange(asked.wheel, selected)

@@ -12,7 +12,7 @@ from rich.text import Text
 from matrix.files import write_atomically
 from matrix.verify.findings import Findings, remark, state
 from matrix.verify.verdict import Pair
-from reports.escaping import code, ends, markdown, terminal
+from reports.escaping import code, markdown, terminal
 from reports.run import CellInfo
 
 FORMAT = 1  # of verdict.json
@@ -180,8 +180,9 @@ def _bold(text: str, wanted: bool) -> str:
 
 
 def _flat(text: str) -> str:
-    """A traceback names its cause at the end."""
-    return " ".join(ends(" ".join(text.split()), 500).split())
+    """A traceback names its cause at the end. The rest is long, and full of local paths."""
+    first, *rest = text.strip().splitlines()
+    return " ".join([first, *rest[-1:]])
 
 
 def _first(items: Sequence[str]) -> Iterable[str]:
