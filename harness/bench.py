@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import importlib
-import importlib.metadata
 import platform
 import sys
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from harness import adapters, cpu, patching, probes
@@ -58,7 +58,8 @@ class Bench:
         except ValueError as error:
             return {"problem": f"{error}. Correct the profile's mcpu."}
         self._load("onnx")
-        versions = {item.name: item.version for item in importlib.metadata.distributions()}
+        folders = (folder for place in reversed(sys.path) for folder in Path(place).glob("*.dist-info"))
+        versions = dict(folder.stem.split("-", 1) for folder in folders)
         return facts | {
             "arch": platform.machine(),
             "cpu": cpu.model(),

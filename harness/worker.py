@@ -50,6 +50,8 @@ class Child:
         self.pid = os.fork()
         if self.pid == 0:
             try:
+                gc.enable()
+                gc.set_threshold(20_000)
                 for descriptor in (*host, self.requests, self.replies):
                     os.close(descriptor)
                 with suppress(OSError):  # when memory runs out, the kernel should take the child
@@ -140,6 +142,7 @@ class Supervisor:
 
 
 def main() -> None:
+    gc.disable()  # loading the libraries makes little garbage, and searching for it takes a fifth of the time
     # Frames get descriptors of their own, so that nothing a library prints or reads can touch them.
     requests, replies = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

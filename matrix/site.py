@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import os
+import sys
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Literal
 
 from matrix import cells, machine, threads
@@ -17,12 +19,18 @@ from matrix.frozen import FrozenStore
 from matrix.progress import Progress
 from matrix.store import Store
 
+if sys.platform != "win32":  # where a command must get as far as saying that it cannot work
+    import fcntl
+
 EngineName = Literal["auto", "docker", "local"]
 _BUILDERS = 3  # downloads overlap with unpacking and compiling
 
 
 class Site:
-    def __init__(self, config: Config, engine: EngineName = "auto") -> None:
+    def __init__(self, config: Config, engine: if sys.platform != "win32":  # where a command must get as far as saying that it cannot work
+    import fcntl
+
+EngineName = "auto") -> None:
         machine.require_linux()
         if config.daemons and engine == "local":
             raise UsageError(
@@ -30,11 +38,26 @@ class Site:
             )
         self.config = config
         self.cache = cache_folder()
+        self.cache.mkdir(parents=True, exist_ok=True)
+        self._presence = os.open(self.cache, os.O_RDONLY)  # held until the command ends
+        fcntl.flock(self._presence, fcntl.LOCK_SH)
         self.progress = Progress()
         self.store = Store(self.cache / "layers", config, self.progress)
         self.frozen = FrozenStore(self.cache / "cases")
         self._wanted = engine
         self._remote: dict[Arch, Engine] = {}
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Keep every other command out of the cache."""
+        try:
+            fcntl.flock(self._presence, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise UsageError(f"another command is using {self.cache}. Wait for it to end.") from None
+        try:
+            yield
+        finally:
+            fcntl.flock(self._presence, fcntl.LOCK_SH)
 
     def engine(self, arch: Arch) -> Engine:
         if arch not in self.config.daemons:

@@ -94,10 +94,6 @@ class Store:
             self._fill(layer, staging)
             yield staging / "root"
 
-    def check_space(self, wanted: Iterable[Layer]) -> None:
-        missing = {layer.name: layer.estimated_size for layer in wanted if not self.has(layer)}
-        check_space(self.folder, sum(missing.values()))
-
     @contextmanager
     def _locked(self, layer: Layer) -> Iterator[None]:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -38,6 +39,7 @@ class Relax:
     def trace_torch(self, module: Any, tensors: Sequence[Any]) -> Any:
         import torch
 
+        _list_operators_once()
         return torch.export.export(module, tuple(tensors))
 
     def import_torch(self, traced: Any, inputs: Mapping[str, Array]) -> Any:
@@ -63,6 +65,15 @@ class Relax:
 
     def restore(self, library: Library) -> Runner:
         return self.runner(llvm.restore(library["code"]))
+
+
+def _list_operators_once() -> None:
+    """To decompose a program, torch has its dispatcher fill in `torch.ops` some fifty times over, which
+    takes longer than all of TVM's work. Once for each case has the same effect."""
+    from torch._export import utils
+
+    if fill := getattr(utils, "_materialize_cpp_cia_ops", None):
+        utils._materialize_cpp_cia_ops = functools.cache(getattr(fill, "__wrapped__", fill))
 
 
 def _to_numpy(value: Any) -> Any:

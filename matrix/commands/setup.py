@@ -11,7 +11,6 @@ from cyclopts import Parameter
 
 from matrix import catalog, cells
 from matrix import config as configuration
-from matrix.engines.local import LocalEngine
 from matrix.errors import BrokenError, UsageError
 from matrix.options import Selection
 from matrix.site import EngineName, Site
@@ -71,6 +70,8 @@ def exec_(
     selected = site.runnable(cells.select(site.config, [cell]), [cell])
     if len(selected) > 1:
         raise UsageError(f"{cell!r} matches {len(selected)} cells. Name one.")
+    from matrix.engines.local import LocalEngine  # not above: Windows cannot import it
+
     engine = LocalEngine(site.config, site.store)
     engine.check_space(selected)
     engine.build(selected[0])

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from matrix.cells import Cell
 from matrix.config import Arch
+from matrix.layers import Layer
 
 STDOUT, STDERR = 1, 2
 
@@ -33,6 +34,9 @@ class Engine(Protocol):
     machine: str  # names that machine's CPU in the result cache's key, and in nothing that people read
     cpus: int
     memory: int  # bytes
+
+    def missing(self, cells: Sequence[Cell]) -> list[Layer]:
+        """The layers that `build` would have to make."""
 
     def check_space(self, cells: Sequence[Cell]) -> None: ...
 

@@ -39,7 +39,7 @@ class DockerEngine:
         self._config = config
         self._store = layer_store
         self._progress = progress
-        self._address = address
+        self.address = address
         self._building = threading.Lock()  # the daemon needs room for two copies of a layer that it is adding
         self.api = daemon.connect(address)
         with daemon.calling("describe itself"):
@@ -65,9 +65,12 @@ class DockerEngine:
             yield layer, image, parent
             parent = image
 
-    def check_space(self, cells: Sequence[Cell]) -> None:
+    def missing(self, cells: Sequence[Cell]) -> list[Layer]:
         wanted = {image: layer for cell in cells for layer, image, _ in self.chain(cell)}
-        missing = [layer for image, layer in wanted.items() if not self._has(image)]
+        return [layer for image, layer in wanted.items() if not self._has(image)]
+
+    def check_space(self, cells: Sequence[Cell]) -> None:
+        missing = self.missing(cells)
         largest = max((layer.estimated_size for layer in missing), default=0)
         staged = max((layer.estimated_size for layer in missing if not self._store.has(layer)), default=0)
         store.check_space(self._store.folder, staged)
@@ -87,7 +90,7 @@ class DockerEngine:
         command = launch.of_cell(cell, self.arch, [layer for layer, _, _ in chain], launch.in_image, "/tmp")
         memory = int(self._config.memory_gb * 2**30)
         with daemon.calling(f"start {cell.id}"):
-            api = daemon.connect(self._address)  # its own, since it is used from another thread
+            api = daemon.connect(self.address)  # its own, since it is used from another thread
             confinement = api.create_host_config(
                 network_mode="none",
                 cap_drop=["ALL"],

@@ -20,7 +20,7 @@ from matrix.engines import STDERR, STDOUT
 from matrix.errors import UsageError
 from matrix.launch import Launch
 from matrix.layers import Layer
-from matrix.store import Store
+from matrix.store import Store, check_space
 
 
 class LocalEngine:
@@ -36,8 +36,12 @@ class LocalEngine:
         self.cpus = machine.cpus()
         self.memory = machine.free_memory()
 
+    def missing(self, cells: Sequence[Cell]) -> list[Layer]:
+        wanted = {layer.name: layer for cell in cells for layer in self._layers(cell)}
+        return [layer for layer in wanted.values() if not self._store.has(layer)]
+
     def check_space(self, cells: Sequence[Cell]) -> None:
-        self._store.check_space(layer for cell in cells for layer in self._layers(cell))
+        check_space(self._store.folder, sum(layer.estimated_size for layer in self.missing(cells)))
 
     def build(self, cell: Cell) -> None:
         self._store.ensure_all(self._layers(cell))
@@ -49,7 +53,7 @@ class LocalEngine:
         # In the cache, since /tmp may forbid execution, and a cell loads libraries that it has just built.
         parent = self._store.folder.with_name("tmp")
         parent.mkdir(exist_ok=True)
-        tmp = tempfile.mkdtemp(dir=parent)
+        tmp = tempfile.mkdtemp(prefix="worker-", dir=parent)
         return LocalProcess(self.launch(cell, tmp), arguments, Path(tmp), int(self._config.memory_gb * 2**30))
 
     def _layers(self, cell: Cell) -> list[Layer]:
