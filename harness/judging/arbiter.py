@@ -100,6 +100,7 @@ class Arbiter(ABC):
         self._estimates: list[Estimate | None] | None = None
         self._met_undefined = False
         self._probes = 0
+        self.may_jump = False  # whether rounding can tip a comparison, a floor or a cast
         self._growths: dict[Hashable, Growth] = {}
 
     def output_name(self, position: int) -> str:
@@ -133,9 +134,13 @@ class Arbiter(ABC):
             if probes and not self._probes:
                 self._learn_the_letter()
             for seed in range(self._probes, probes):
-                for position, estimate, data in self._beside(Probe(seed, self._growths)):
+                probe = Probe(seed, self._growths)
+                for position, estimate, data in self._beside(probe):
                     estimate.observe(data, keep=self.moves_only(position))
-                self._probes = seed + 1
+                self.may_jump |= probe.may_jump
+                if not probe.disturbed:  # nothing in this computation rounds
+                    break
+            self._probes = max(self._probes, probes)
         return self._estimates
 
     def _first_pass(self) -> list[Estimate | None]:

@@ -13,6 +13,7 @@ from harness.results import Outcome
 from harness.tensors import FLOATS, Array
 
 _CLOSE_CALL = 4  # times the allowance
+_FEW = 0.01  # of the elements
 _NO_WORSE = 2  # times the reference's error
 
 
@@ -79,7 +80,7 @@ def compare(
         comparison.no_arbiter = str(error)
     else:
         comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
-        if _close_call(comparison, estimate):
+        if _close_call(comparison, estimate, arbiter.may_jump):
             arbiter.evaluate(MORE_PROBES)
             comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
     if stored is not None:
@@ -114,35 +115,34 @@ def _arbitrate(comparison: Comparison, estimate: Estimate, input_scale: float) -
         Finding.WRONG,
     ).astype(np.uint8)
     wrong = findings == Finding.WRONG
-    if wrong.any() and not comparison.exact:
-        findings[wrong & _no_worse(comparison, estimate, ~reference_right, input_scale)] = Finding.BOTH_OFF
+    if wrong.any() and not comparison.exact and not reference_right.all():
+        findings[wrong & _no_worse(comparison, estimate, input_scale)] = Finding.BOTH_OFF
     return findings
 
 
-def _no_worse(comparison: Comparison, estimate: Estimate, reference_off: Array, input_scale: float) -> Array:
-    """Where TVM loses no more than the reference does in this output, as when both use one weak formula.
+def _no_worse(comparison: Comparison, estimate: Estimate, input_scale: float) -> Array:
+    """Where TVM loses no more than the reference does, as when both use one weak formula.
 
     Such a formula loses a few ULP of the large numbers that it cancels. Anything more is not excused,
     however far off the reference is.
     """
-    size = np.maximum(np.abs(estimate.value), floats.smallest(estimate.dtype))
-    error = np.abs(floats.widen(comparison.actual) - estimate.value)
-    theirs = np.where(reference_off, np.abs(floats.widen(comparison.reference) - estimate.value), 0)
-    scale = max(input_scale, floats.largest(estimate.value))
-    return np.asarray(
-        (error <= _NO_WORSE * floats.largest(theirs))
-        & (error / size <= _NO_WORSE * floats.largest(theirs / size))
-        & (error <= FEW_ULP * floats.ulp(scale, estimate.dtype))
-    )
+    ours = np.abs(floats.widen(comparison.actual) - estimate.value)
+    theirs = np.abs(floats.widen(comparison.reference) - estimate.value)
+    limit = FEW_ULP * floats.ulp(max(input_scale, floats.largest(estimate.value)), estimate.dtype)
+    return np.asarray((ours <= _NO_WORSE * theirs) & (np.maximum(ours, theirs) <= limit))
 
 
-def _close_call(comparison: Comparison, estimate: Estimate) -> bool:
+def _close_call(comparison: Comparison, estimate: Estimate, may_jump: bool) -> bool:
     """Whether more probes could clear every element that rounding does not explain yet."""
     unexplained = comparison.findings > Finding.ROUNDING
-    if comparison.exact or not unexplained.any():
-        return False
-    reach = _CLOSE_CALL * estimate.allowance
-    return bool(tolerance.within(comparison.actual, estimate.value, reach)[unexplained].all())
+    distant = unexplained
+    if not comparison.exact:
+        distant = distant & ~tolerance.within(
+            comparison.actual, estimate.value, _CLOSE_CALL * estimate.allowance
+        )
+    # A jump can be of any size, but few elements stand close enough to an edge.
+    few = max(1, _FEW * distant.size) if may_jump else 0
+    return bool(unexplained.any() and distant.sum() <= few)
 
 
 def _hear_stored(comparison: Comparison, stored: Array, contested: Array) -> Array:

@@ -20,7 +20,7 @@ _CLAIMS = {
     Finding.STORED_OFF: "{differ} between {reference} and the stored output",
     Finding.UNDEFINED: "{differ} where the operator's result is undefined",
     Finding.ARBITER_ALONE: "{differ} from {reference} by mere rounding, but the arbiter is with neither",
-    Finding.BOTH_OFF: "{be} off in TVM, but {reference} is as far off in this output",
+    Finding.BOTH_OFF: "{be} off in TVM, but {reference} is as far off",
     Finding.WRONG: "{be} wrong",
 }
 
@@ -67,11 +67,6 @@ def sentence(comparison: Comparison, evidence: Evidence, reference: str) -> str:
     claim = _CLAIMS[comparison.finding].format(
         differ="differs" if one else "differ", be="is" if one else "are", reference=reference
     )
-    specials = [
-        f"{name} on one side only in {number:,}"
-        for name, number in [("NaN", evidence.nan_mismatches), ("an infinity", evidence.inf_mismatches)]
-        if number
-    ]
     worst = evidence.worst[0]
     values = [f"{worst.tvm} in TVM", f"{worst.reference} in {reference}"]
     if worst.arbiter is not None:
@@ -82,10 +77,12 @@ def sentence(comparison: Comparison, evidence: Evidence, reference: str) -> str:
     subject = f"the worst, {place}," if not one else f"{place} it" if worst.index else "it"
     clauses = [
         f"Output {evidence.output} ({layout(comparison.actual)}): {count:,} of {evidence.elements:,} "
-        f"{'element' if evidence.elements == 1 else 'elements'} {claim}"
-        + (f" ({', '.join(specials)})" if specials else ""),
+        f"{'element' if evidence.elements == 1 else 'elements'} {claim}",
         f"{subject} is {', '.join(values[:-1])} and {values[-1]}{_ulp_remark(evidence, reference)}",
     ]
+    for name, number in [("NaN", evidence.nan_mismatches), ("an infinity", evidence.inf_mismatches)]:
+        if number:
+            clauses.append(f"{number:,} {'is' if number == 1 else 'are'} {name} on one side only")
     if comparison.stored is not None:
         clauses.append(_stored_remark(comparison, comparison.stored, worst.index, reference))
     if comparison.no_arbiter:
@@ -111,7 +108,7 @@ def _stored_remark(comparison: Comparison, stored: Array, index: tuple[int, ...]
     allies = [
         name for name, values in parties.items() if tolerance.agrees(stored, values, stored=True)[index]
     ]
-    return f"the stored output has {stored[index]!s}, which sides with {' and '.join(allies) or 'none'}"
+    return f"the stored output has {_text(stored[index])}, which sides with {' and '.join(allies) or 'none'}"
 
 
 def _distance(values: Array, target: Array) -> Array:
@@ -135,7 +132,7 @@ def _ulps(values: Array, truth: Array) -> float | None:
 
 
 def _worst(comparison: Comparison) -> list[tuple[int, ...]]:
-    """The elements with the worst finding, those that miss by the most tolerances first."""
+    """The elements with the worst finding, those that miss by the most allowances first."""
     finding, estimate = comparison.finding, comparison.estimate
     if finding is Finding.AGREES:
         return []
@@ -145,10 +142,9 @@ def _worst(comparison: Comparison) -> list[tuple[int, ...]]:
     places = np.flatnonzero(comparison.findings == finding)
     misses = _distance(other.ravel()[places], comparison.reference.ravel()[places])
     if estimate is not None and not comparison.exact and finding is Finding.WRONG:
-        # Without the tensor's typical size, any error at a true value of zero would come first.
-        size = np.abs(estimate.value.ravel()[places])
-        size = np.where(np.isfinite(size), size, 0)
-        misses = misses / (size + np.median(size) + floats.smallest(estimate.dtype))
+        allowance = estimate.allowance.ravel()[places]
+        # A true zero has next to no allowance, and would always come first.
+        misses = misses / np.where(estimate.value.ravel()[places] == 0, allowance.max(), allowance)
     chosen = places[np.argsort(-misses, kind="stable")[:_WORST]]
     return [tuple(map(int, np.unravel_index(place, other.shape))) for place in chosen]
 
@@ -156,10 +152,16 @@ def _worst(comparison: Comparison) -> list[tuple[int, ...]]:
 def _element(comparison: Comparison, index: tuple[int, ...]) -> Element:
     estimate = comparison.estimate
     truth = None
-    if estimate is not None:
+    if estimate is not None and not estimate.undefined[index]:
         value = estimate.value[index]
-        truth = repr(float(f"{value:.9g}")) if estimate.dtype in FLOATS[:-1] else str(value)
-    return Element(index, str(comparison.actual[index]), str(comparison.reference[index]), truth)
+        narrower = estimate.dtype in FLOATS and estimate.dtype != np.float64
+        truth = repr(float(f"{value:.9g}")) if narrower else _text(value)
+    return Element(index, _text(comparison.actual[index]), _text(comparison.reference[index]), truth)
+
+
+def _text(value: np.generic) -> str:
+    """The shortest digits that name a number in its own dtype, written alike by every NumPy."""
+    return repr(float(str(value))) if value.dtype in FLOATS else str(value)
 
 
 def _error_map(gap: Array, differing: Array) -> ErrorMap | None:

@@ -41,6 +41,9 @@ class Growth:
     result: float
 
 
+_EXACT_SUM = Growth(0, 1)
+
+
 class Evaluation:
     """One pass over a computation in float64. This one adds no error of its own."""
 
@@ -99,19 +102,24 @@ class Probe(Evaluation):
         super().__init__()
         self._random = np.random.default_rng(seed)
         self._growths = growths
+        self.disturbed = False
+        self.may_jump = False  # a disturbed value may have met a comparison, a floor or a cast
 
     def step(self, key: Hashable, rule: Rule, operands: Sequence[Value], compute: Compute) -> list[Value]:
         data = [operand.data for operand in operands]
-        if rule.kind in (Kind.MOVE, Kind.EXACT) or (
-            rule.kind not in (Kind.ROUNDED, Kind.SMOOTH)
-            and all(operand.dtype is None for operand in operands)
+        has_floats = any(operand.dtype is not None for operand in operands)
+        if rule.kind in (Kind.MOVE, Kind.EXACT) or not (
+            has_floats or rule.kind in (Kind.ROUNDED, Kind.SMOOTH)
         ):
+            self.may_jump |= self.disturbed and has_floats and rule.kind is Kind.EXACT
             return compute(data)
         growth = Growth(1, 1)
         if rule.kind in (Kind.SUM, Kind.STATISTIC, Kind.SOFTMAX):
             if key not in self._growths:
                 self._growths[key] = _growth(rule, operands, compute(data)[0].data)
             growth = self._growths[key]
+            if growth == _EXACT_SUM:
+                rule = Rule(Kind.ROUNDED)  # a mean still divides
         if rule.kind is Kind.INTERPOLATION:
             data[0] = self._resampled(operands)
         elif rule.kind is not Kind.ROUNDED:
@@ -143,6 +151,10 @@ class Probe(Evaluation):
             # Every float64 result looks representable; one that float32 holds very likely is exact.
             witness = np.dtype("float32") if result.dtype == np.float64 else result.dtype
             steady |= floats.rounded(values, witness) == values
+        elif kind is Kind.SMOOTH:
+            # Libraries get exp(0) and 2**3 right, and models count and index with such results.
+            steady |= (values == np.rint(values)) & (np.abs(values) < 1 / floats.epsilon(result.dtype))
+        self.disturbed |= kind is not Kind.ROUNDED or not steady.all()
         return Value(np.where(steady, values, values + size * self._by_value(values)), result.dtype)
 
     def _resampled(self, operands: Sequence[Value]) -> Any:
@@ -191,7 +203,7 @@ def _growth(rule: Rule, operands: Sequence[Value], result: Array) -> Growth:
     terms = max(1.0, rule.terms([operand.data for operand in operands], result))
     summed = [operand for operand in operands if operand.is_float and operand.data.size >= terms]
     if rule.kind is Kind.SUM and _sums_exactly(operands, terms):
-        return Growth(1, 1)
+        return _EXACT_SUM
     walk = math.sqrt(terms)
     drift = terms / 8 / math.sqrt(max((_distinct(operand.data) for operand in summed), default=math.inf))
     return Growth(1 if rule.kind is Kind.SOFTMAX else max(1.5, 0.75 * walk), max(1, walk / 2) + drift)

@@ -125,7 +125,7 @@ class _Graph:
             operands = _look_up(scope, step.node.input)
             match step.operator:
                 case "If":
-                    branch = "then_branch" if operands[0].data.item() else "else_branch"
+                    branch = "then_branch" if _scalar(operands[0]) else "else_branch"
                     results = self._bodies[step, branch].run(evaluation, {}, scope)
                 case "Loop":
                     results = self._bodies[step, "body"]._loop(evaluation, operands, scope)
@@ -154,8 +154,8 @@ class _Graph:
         limit, condition, *state = operands
         going = Value(np.array(True)) if condition.data is None else condition
         rows = []
-        for turn in itertools.count() if limit.data is None else range(limit.data.item()):
-            if not going.data.item():
+        for turn in itertools.count() if limit.data is None else range(_scalar(limit)):
+            if not _scalar(going):
                 break
             going, *results = self._call(evaluation, [Value(np.array(turn, np.int64)), going, *state], outer)
             state, row = results[: len(state)], results[len(state) :]
@@ -197,6 +197,11 @@ def _look_up(scope: Mapping[str, Value], names: Sequence[str]) -> list[Value]:
         if name not in scope:
             raise NoArbiter(f"nothing gave {name!r} a value")
     return [scope[name] for name in names]
+
+
+def _scalar(value: Value) -> int:
+    with attempting("reading a condition or a trip count"):
+        return int(value.data.item())
 
 
 def _stacked(values: Sequence[Value], axis: int) -> Value:

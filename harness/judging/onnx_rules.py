@@ -29,7 +29,7 @@ _EXACT = QUANTIZING | _names("""
     Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxRoiPool Min Mod Neg NonMaxSuppression NonZero
     ReduceMax ReduceMin Relu Round Shape Sign Size ThresholdedRelu TopK Unique
 """)
-_ROUNDED = _names("Add DequantizeLinear Div Dropout LeakyRelu Mul PRelu Reciprocal Shrink Sqrt Sub")
+_ROUNDED = _names("Add DequantizeLinear Div Dropout LeakyRelu Mul PRelu Range Reciprocal Shrink Sqrt Sub")
 _RULES = {
     **dict.fromkeys(_MOVE, Rule(Kind.MOVE)),
     **dict.fromkeys(_EXACT, Rule(Kind.EXACT)),

@@ -17,13 +17,12 @@ from harness.judging.noise import Evaluation, Value
 from harness.tensors import BFLOAT16, FLOATS, Array, feedable
 
 
-def dtype_of(element_type: int) -> DType | None:
+def dtype_of(element_type: int) -> Any:
     """None for the types that no TVM output has, such as strings and 8-bit floats."""
     if element_type == TensorProto.BFLOAT16:
-        return np.dtype(BFLOAT16.name)  # onnx 1.16 has no dtype for it
+        return BFLOAT16  # onnx 1.16 has no dtype for it
     plain = 0 < element_type <= TensorProto.UINT64 and element_type != TensorProto.STRING
-    dtype: DType | None = helper.tensor_dtype_to_np_dtype(element_type) if plain else None
-    return dtype
+    return helper.tensor_dtype_to_np_dtype(element_type) if plain else None
 
 
 def given(array: Array) -> Value:

@@ -98,6 +98,10 @@ def resize(
         if new[at] == old[at] and ratios[at][0] == ratios[at][1] and crop == (0, 1):
             continue
         source = _coordinates(mode, old[at], new[at], ratios[at], crop)
+        if ratios[at][1] == 1 and attributes.get("mode", "nearest") == "nearest":
+            # A float32 scale of 0.6 means 0.6: its last digit must not move a coordinate off an edge.
+            edge = np.rint(2 * source) / 2
+            source = np.where(np.abs(source - edge) <= (np.abs(source) + 1) * 2.0**-24, edge, source)
         result = _sampled(attributes, result, axis, source, ratios[at][0] / ratios[at][1])
         if cropping:
             outside = outside | _on_axis((source < 0) | (source > old[at] - 1), axis, x.ndim)
