@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from cyclopts import Parameter, validators
 from rich.console import Console
 
 from harness.results import Mode
-from matrix import config, expectations, pipeline
+from matrix import config, expectations, outfolder, pipeline
 from matrix.catalog import Catalog
 from matrix.cells import Cell
 from matrix.errors import UsageError
@@ -43,9 +44,9 @@ class VerifyOptions:
 
 
 def verify(asked: VerifyOptions = VerifyOptions(), options: RunOptions = RunOptions()) -> int:
-    with pipeline.claim(options.out):
+    with outfolder.claim(options.out):
         # Even a refused change must not leave an earlier attempt's proof behind.
-        pipeline.withdraw_report(options.out)
+        outfolder.withdraw_report(options.out)
         findings = _investigate(asked, options)
         before, after = merge.merge(findings.comparison.before), merge.merge(findings.comparison.after)
         output.write(after, options.out, against=before)  # the proof then replaces its summary.md
@@ -70,8 +71,8 @@ def _investigate(asked: VerifyOptions, options: RunOptions) -> Findings:
     suites = [] if options.k else list(options.suite)
     if asked.default_suites or not (named or suites):
         suites = list(dict.fromkeys([*suites, *settings.default_suites]))
-    varies = selection.known_to_vary(known, selected)
-    others, guard = selection.guarding_cases(catalog, named, suites, asked.neighbours, varies, shard)
+    useful = functools.partial(selection.can_guard, site, known, selected)
+    others, guard = selection.guarding_cases(catalog, named, suites, asked.neighbours, useful, shard)
     policy = pipeline.policy(options)
     if asked.wheel and policy.mode is Mode.CROSS:
         site.progress.say("Full mode is used: cross mode would never call the compiler in an AArch64 wheel.")
@@ -85,6 +86,8 @@ def _check(asked: VerifyOptions, options: RunOptions) -> None:
         raise UsageError("give the change in exactly one form: --patch FILE, --checkout DIR or --wheel FILE.")
     if asked.base is not None and not asked.checkout:
         raise UsageError("--base says where a working tree's change begins. Give it with --checkout.")
+    if options.plan:
+        raise UsageError("verify chooses its own cases. Drop --plan.")
     if options.no_confirm:
         raise UsageError("a verdict rests on repeated results. Drop --no-confirm.")
 

@@ -12,8 +12,10 @@ from harness.cases import Case
 # Each group is one operator, or is lowered through the same code. Names are as `family` spells them.
 _GROUPS = """
     averagepool avgpool globalaveragepool adaptiveavgpool | maxpool globalmaxpool adaptivemaxpool
-    resize upsample interpolate | gemm linear addmm | matmul mm bmm | conv convolution
-    mod remainder fmod | div truediv truedivide floordivide floordiv | pow rpow | sub rsub
+    resize upsample upsamplebilinear upsamplenearest interpolate | gridsample gridsampler | pad constantpadnd
+    gemm linear addmm | matmul rmatmul mm bmm mv | conv convolution | lpnorm normalize
+    mod remainder fmod rmod | div rdiv truediv truedivide floordivide floordiv | pow rpow | sub rsub
+    add radd | mul rmul | shrink hardshrink softshrink | thresholdedrelu threshold | eyelike eye
     clip clamp clampmin clampmax hardtanh | concat cat stack | transpose permute t | split chunk unbind
     reshape view | expand broadcastto expandas | tile repeat
     cast castlike to type float half double int long
@@ -27,13 +29,14 @@ _GROUPS = """
     attention scaleddotproductattention | constantofshape full | bitshift bitwiseleftshift bitwiserightshift
 """
 _FAMILIES = {name: group.split()[0] for group in re.split(r"[|\n]", _GROUPS) for name in group.split()}
+_DECORATION = r"^reduce|^native|[123]d(withindices)?$|(withsizes)?(copy)?$|(?<=norm)alization$"
 _LARGE = 4 << 20  # bytes; such a case costs as much as many others
 
 
 def family(operator: str) -> str:
     """One name for AveragePool and nn.functional.avg_pool2d, or for ReduceSum and sum."""
     name = operator.rpartition(".")[2].lower().replace("_", "")
-    name = re.sub(r"^reduce|[123]d(withindices)?$|(?<=norm)alization$", "", name)
+    name = re.sub(_DECORATION, "", name)
     return _FAMILIES.get(name, name)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import InvalidVersion, Version
 
-from harness.cases import Case
+from harness.cases import Case, Frozen
 from harness.results import Outcome
 from matrix import cells
 from matrix.catalog import Catalog
@@ -18,9 +18,8 @@ from matrix.config import Config, Stack
 from matrix.errors import UsageError, unknown
 from matrix.expectations import Expectations
 from matrix.options import RunOptions
+from matrix.site import Site
 from matrix.verify import neighbourhood
-
-Varies = Callable[[Case], bool]
 
 
 @dataclass(frozen=True)
@@ -77,12 +76,12 @@ def guarding_cases(
     named: Sequence[Case],
     suites: Sequence[str],
     budget: int,
-    varies: Varies,
+    useful: Callable[[Case], bool],
     shard: tuple[int, int],
 ) -> tuple[list[Case], Guard]:
     """The whole of `suites`, and the best neighbours that the budget allows."""
     candidates = catalog.select(["all"]) if named and budget else []
-    found = [case for case in neighbourhood.rank(named, candidates) if not varies(case)]
+    found = [case for case in neighbourhood.rank(named, candidates) if useful(case)]
     whole = catalog.select(suites) if suites else []
     share = [case for case in dict.fromkeys(found[:budget] + whole) if case not in named][
         shard[0] - 1 :: shard[1]
@@ -92,17 +91,12 @@ def guarding_cases(
     return share, Guard(operators, budget, len(found), ran, tuple(suites), "{}/{}".format(*shard))
 
 
-def known_to_vary(known: Expectations, selected: Sequence[Cell]) -> Varies:
-    """A case that passes or fails by chance would be taken for the change's doing."""
-
-    def varies(case: Case) -> bool:
-        rules = (rule for cell in selected for rule in known.rules_for(case.id, cell.id))
-        return any(
-            Outcome.PASS in rule.outcomes and any(Outcome(word).against_tvm for word in rule.outcomes)
-            for rule in rules
-        )
-
-    return varies
+def can_guard(site: Site, known: Expectations, selected: Sequence[Cell], case: Case) -> bool:
+    """Not a case that no cell can be fed, nor one that passes by chance: the change would get the blame."""
+    for rule in (rule for cell in selected for rule in known.rules_for(case.id, cell.id)):
+        if Outcome.PASS in rule.outcomes and any(Outcome(word).against_tvm for word in rule.outcomes):
+            return False
+    return not Frozen.unpack(site.frozen.read(case)).skip
 
 
 def _tvm_version(stack: Stack) -> Version:

@@ -2,8 +2,6 @@
 
 import difflib
 import json
-import subprocess
-import sys
 import zipfile
 
 import pytest
@@ -72,14 +70,12 @@ def patch(tmp_path):
 
 
 @pytest.fixture
-def verify(tmp_path):
+def verify(cli):
     def run(*arguments):
-        out = tmp_path / "out"
-        command = [sys.executable, "-m", "matrix", "verify", "--engine", "local", "--out", out, *arguments]
-        done = subprocess.run(command, capture_output=True, text=True)
-        print(done.stdout, done.stderr)
-        record = json.loads((out / "verdict.json").read_text()) if (out / "verdict.json").exists() else {}
-        return done.returncode, record, done.stdout + done.stderr
+        done = cli("verify", "--engine", "local", *arguments)
+        print(done.text)
+        verdict = done.out / "verdict.json"
+        return done.code, json.loads(verdict.read_text()) if verdict.exists() else {}, done.text
 
     return run
 
