@@ -54,7 +54,6 @@ class SourceChange:
     def applied(self, site: Site, cell: Cell) -> Cell:
         stacked = layers.of_cell(site.config, cell, site.engine(cell.arch).arch)
         layer = next(layer for layer in stacked if layer.kind == "stack")
-        site.store.check_space([layer])
         package = site.store.ensure(layer) / "tvm"
         return cell.with_patch(patches.apply(self._files, package, self._source, f"{cell.stack_name}'s TVM"))
 

@@ -66,6 +66,7 @@ def _investigate(asked: VerifyOptions, options: RunOptions) -> Findings:
     given = _read_change(asked, selected)
     catalog = Catalog(site, before_slow_work=lambda: site.check_space([*selected, site.preparer()]))
     named = selection.named_cases(catalog, settings, options)
+    site.check_space(selected)
     changed = {cell: given.applied(site, cell) for cell in selected}
 
     suites = [] if options.k else list(options.suite)
