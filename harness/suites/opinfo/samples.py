@@ -59,7 +59,10 @@ def find(wanted: str) -> Sample:
 
 
 def arguments(sample: Sample) -> list[str]:
-    return [*map(_brief, sample.args), *(f"{key}={_brief(item)}" for key, item in sorted(sample.kwargs.items()))]
+    return [
+        *map(_brief, sample.args),
+        *(f"{key}={_brief(item)}" for key, item in sorted(sample.kwargs.items())),
+    ]
 
 
 def freeze(sample: Sample) -> Frozen:
