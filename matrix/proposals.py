@@ -22,7 +22,7 @@ Cause = tuple[tuple[str, ...], str, str]  # outcomes, stage, and what tells this
 
 
 def propose(results: Sequence[Result], cells: Sequence[CellInfo], *, wildcards: bool) -> Iterator[str]:
-    """TOML for each rule. A wrong answer's rule is commented out, and has no reason until someone gives one."""
+    """TOML for each rule. A wrong answer's is commented out, and has no reason until someone gives one."""
     groups: dict[Cause, list[Result]] = defaultdict(list)
     for result in results:
         if (
@@ -61,7 +61,7 @@ def propose(results: Sequence[Result], cells: Sequence[CellInfo], *, wildcards: 
 def scopes(
     group: Sequence[Result], cells: Sequence[CellInfo], every_case: Collection[str] | None
 ) -> dict[str, tuple[str, ...]]:
-    """The group's cases by the cells that they fail in. Given every case, a whole family becomes a pattern."""
+    """The group's cases by the cells that they fail in. Given every case, whole families become patterns."""
     failing: dict[str, set[str]] = defaultdict(set)
     for result in group:
         failing[result.case].add(result.cell)

@@ -27,10 +27,7 @@ _BUILDERS = 3  # downloads overlap with unpacking and compiling
 
 
 class Site:
-    def __init__(self, config: Config, engine: if sys.platform != "win32":  # where a command must get as far as saying that it cannot work
-    import fcntl
-
-EngineName = "auto") -> None:
+    def __init__(self, config: Config, engine: EngineName = "auto") -> None:
         machine.require_linux()
         if config.daemons and engine == "local":
             raise UsageError(

@@ -21,9 +21,8 @@ from matrix.site import EngineName, Site
 def doctor(*, engine: EngineName = "auto", config: Path | None = None) -> int:
     """Builds and starts nothing. Exits 3 if a default cell cannot run."""
     site = Site(configuration.load(config), engine)
-    print(
-        f"Machine: {platform.machine()}, {cpu.model()}, {machine.cpus()} cores, {gigabytes(machine.free_memory())} of memory free"
-    )
+    size = f"{machine.cpus()} cores, {gigabytes(machine.free_memory())} of memory free"
+    print(f"Machine: {platform.machine()}, {cpu.model()}, {size}")
     print(f"Cache: {site.cache}, {gigabytes(shutil.disk_usage(site.cache).free)} free")
     troubles = list(_cache_troubles(site))
     default = cells.select(site.config, [])
