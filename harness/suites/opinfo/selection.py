@@ -60,7 +60,7 @@ def main(destination: Path) -> None:
                 names.append(first[0])
             if outcome not in (Outcome.SKIPPED, Outcome.UNSUPPORTED):
                 converted.append(name for name, _ in picks)
-    # One sample shows that a converter is missing. The rest of the budget goes round the operators that have one.
+    # One sample shows that a converter is missing. The rest goes round the operators that have one.
     further = (name for turn in itertools.zip_longest(*converted) for name in turn if name)
     names += itertools.islice(further, TOTAL - len(names))
     destination.write_text(_MODULE.format(names="\n".join(sorted(names))), encoding="utf-8")
