@@ -1,0 +1,33 @@
+import pytest
+
+from harness import tensors
+from harness.blame import Stages, StoppedError
+from harness.results import Stage
+
+
+def outcome_of(error, stage=Stage.IMPORT):
+    with pytest.raises(StoppedError) as stopped, Stages(lambda _: None).of_tvm(stage):
+        raise error
+    return stopped.value.result
+
+
+def test_only_a_missing_converter_is_unsupported():
+    missing = "The following operators are not supported for frontend ONNX: DFT"
+    assert outcome_of(NotImplementedError(missing)).outcome == "unsupported"
+    assert outcome_of(NotImplementedError("cubic mode is not supported")).outcome == "error"
+    assert outcome_of(NotImplementedError(missing), Stage.COMPILE).outcome == "error"
+
+
+def test_relays_message_is_found_after_its_trace():
+    text = 'Traceback (most recent call last):\n  1: tvm::Foo()\n  File "a.cc", line 3\nTVMError: bad axis'
+    assert outcome_of(RuntimeError(text)).message == "RuntimeError: TVMError: bad axis"
+
+
+def test_our_own_exception_is_never_tvms():
+    with pytest.raises(TypeError), Stages(lambda _: None).of_tvm(Stage.RUN):
+        tensors.encode(object())
+
+
+def test_a_full_disk_is_never_tvms():
+    with pytest.raises(RuntimeError), Stages(lambda _: None).of_tvm(Stage.RUN):
+        raise RuntimeError("Compilation error: No space left on device")
