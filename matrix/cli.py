@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import signal
 import sys
 import traceback
@@ -48,6 +49,9 @@ def _exit_code(arguments: Sequence[str] | None) -> int:
         failure = UsageError(str(error))
     except MatrixError as error:
         failure = error
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return BrokenError.exit_code
     except OSError as error:
         failure = from_system(error)
     except KeyboardInterrupt:

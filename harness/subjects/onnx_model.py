@@ -14,55 +14,13 @@ from harness import tensors
 from harness.adapters import Adapter
 from harness.blame import Stages, first_lines
 from harness.cases import Frozen
-from harness.freezing.onnx_case import nodes
 from harness.judging.arbiter import NoArbiter
 from harness.judging.onnx_arbiter import OnnxArbiter
 from harness.results import Stage
-from harness.subjects import NoReferenceError
+from harness.subjects import NoReferenceError, folding
 from harness.tensors import BFLOAT16, Array, Outputs
 
 _OLDEST_IR = 7  # every ONNX Runtime that has wheels for these Pythons reads it
-
-# Folding these gives the same bits on every machine; so does folding the second group on integers.
-_MOVES = frozenset(
-    [
-        "Constant",
-        "ConstantOfShape",
-        "Shape",
-        "Size",
-        "Identity",
-        "Reshape",
-        "Flatten",
-        "Squeeze",
-        "Unsqueeze",
-        "Transpose",
-        "Expand",
-        "Tile",
-        "Concat",
-        "Split",
-        "Slice",
-        "Gather",
-        "Where",
-    ]
-)
-_COUNTS = frozenset(
-    [
-        "Add",
-        "Sub",
-        "Mul",
-        "Neg",
-        "Range",
-        "Equal",
-        "Less",
-        "Greater",
-        "Not",
-        "And",
-        "Or",
-        "Min",
-        "Max",
-        "ReduceProd",
-    ]
-)
 
 
 class OnnxSubject:
@@ -90,33 +48,8 @@ class OnnxSubject:
         return 0
 
     def needs_own_compiler(self, adapter: Adapter) -> bool:
-        if self._case.relay and adapter.exports_onnx:  # the export is under test too
-            return True
-        constants = {item.name for item in self._model.graph.initializer} | {""}
-        folded = []
-        for node in nodes(self._model.graph):
-            operands = node.input[:1] if node.op_type == "CastLike" else node.input
-            if node.op_type in ("Shape", "Size") or constants.issuperset(operands):
-                constants.update(node.output)
-                if node.op_type not in _MOVES:
-                    folded.append(node)
-        if not folded:
-            return False
-        graph = onnx.shape_inference.infer_shapes(self._model).graph
-        kinds = {
-            v.name: v.type.tensor_type.elem_type for v in (*graph.value_info, *graph.input, *graph.output)
-        }
-        kinds |= {item.name: item.data_type for item in graph.initializer}
-        whole = {
-            name for name, kind in kinds.items() if onnx.TensorProto.DataType.Name(kind)[:3] in ("INT", "BOO")
-        }
-
-        def harmless(node: onnx.NodeProto) -> bool:
-            if node.op_type in ("Cast", "CastLike"):  # only from a float to an integer can it be undefined
-                return node.input[0] in whole or kinds.get(node.output[0]) in (1, 10, 11)
-            return node.op_type in _COUNTS and whole.issuperset(filter(None, node.input))
-
-        return not all(map(harmless, folded))
+        exported = bool(self._case.relay) and adapter.exports_onnx  # the export is under test too
+        return exported or folding.in_onnx(self._model)
 
     def inputs(self, data_set: int) -> dict[str, Array]:
         feed = self._feeds[data_set]
