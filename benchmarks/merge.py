@@ -29,6 +29,14 @@ CELLS = [
     for arch in ("x86_64", "aarch64")
 ]
 SHARDS = 4
+# When the verdict is first on the screen, and when the grid is.
+PAINTS = """async () => {
+    const frame = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
+    const first = () => performance.getEntriesByName("first-contentful-paint")[0];
+    while (!first() || !document.getElementById("section-operators")) await frame();
+    await frame();
+    return [first().startTime, performance.now()];
+}"""
 
 
 def made_up_runs(size: int) -> list[CellRun]:
@@ -97,7 +105,7 @@ def _measure(source: Path, out: Path) -> tuple[float, float, float]:
     return loaded - start, time.process_time() - loaded, grown / 1000
 
 
-def _time_to_grid(page: Path) -> str:
+def _paint_times(page: Path) -> str:
     from playwright.sync_api import sync_playwright
 
     if not (chromium := shutil.which("chromium")):
@@ -105,15 +113,11 @@ def _time_to_grid(page: Path) -> str:
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=chromium).new_page()
         tab.goto(page.as_uri(), wait_until="commit")
-        tab.wait_for_selector("#section-operators")
-        painted = (
-            "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
-        )
-        return f"{tab.evaluate(painted) / 1000:.2f}"
+        return " | ".join(f"{milliseconds / 1000:.2f}" for milliseconds in tab.evaluate(PAINTS))
 
 
 def main(sizes: list[int]) -> None:
-    print("results | load s | write s | memory MB | time each | memory each | page MB | grid painted s")
+    print("results | load s | write s | memory MB | time each | memory each | page MB | paint s | grid s")
     first = None
     for size in sizes:
         context = multiprocessing.get_context("spawn")
@@ -129,7 +133,7 @@ def main(sizes: list[int]) -> None:
             page = out / "index.html"
             print(
                 f"{size:,} | {load:.2f} | {write:.2f} | {memory:.0f} | {each[0] / first[0]:.2f} | "
-                f"{each[1] / first[1]:.2f} | {page.stat().st_size / 1e6:.1f} | {_time_to_grid(page)}",
+                f"{each[1] / first[1]:.2f} | {page.stat().st_size / 1e6:.1f} | {_paint_times(page)}",
                 flush=True,
             )
 

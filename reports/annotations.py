@@ -11,14 +11,14 @@ LIMIT = 10  # GitHub shows no more error annotations from one step
 
 def lines(report: Report) -> list[str]:
     faults = [(f"Gap in {gap.cell}", [gap.message]) for gap in report.gaps]
-    total = len(faults) + len(report.unexpected)
-    if len(faults) > LIMIT // 2 and total > LIMIT:
+    unexpected = wording.unexpected(report)
+    total = len(faults) + len(unexpected)
+    if total > LIMIT:
         # One dead job makes a gap in every cell, and those must not crowd out the failures.
-        faults = faults[: max(LIMIT // 2, LIMIT - 1 - len(report.unexpected))]
-    faults += [
-        (f"{result.case} in {result.cell}", [wording.sentence(result), result.reason, commands.rerun(result)])
-        for result in report.unexpected[:LIMIT]
-    ]
+        del faults[max(LIMIT // 2, LIMIT - 1 - len(unexpected)) :]
+    for result, cells in unexpected[:LIMIT]:
+        said = [wording.sentence(result), wording.further_reason(result), commands.rerun(result)]
+        faults.append((f"{result.case} in {wording.listing(cells, limit=2)}", said))
     if total > LIMIT:
         rest = f"{wording.headline(report)}. The job's summary and index.html list them."
         faults[LIMIT - 1 :] = [(f"{total - LIMIT + 1:,} more", [rest])]

@@ -34,7 +34,7 @@ class VersionChange:
     case: str
     cells: tuple[str, ...]
     where: tuple[str, ...]  # the architectures, each with its profile, that share this history
-    regressed: bool  # it was right in some version, and fails in the newest
+    regressed: bool  # some version broke it, and it fails in the newest
     message: str
 
 
@@ -139,16 +139,16 @@ def between_versions(cells: Sequence[CellInfo], by_case: ByCase) -> list[Version
     names = {where: _version_names(line) for where, line in lines.items()}
     changes = []
     for case, row in by_case.items():
-        histories: dict[tuple[str, bool], dict[str, list[str]]] = defaultdict(dict)
+        histories: dict[str, dict[str, list[Result]]] = defaultdict(dict)
         for where, line in names.items():
             steps = [
                 (name, row[cell]) for cell, name in line.items() if cell in row and row[cell].outcome.judged
             ]
             if history := _history(steps):
-                regressed = steps[-1][1].outcome.against_tvm and any(result.right for _, result in steps)
-                histories[history, regressed][where] = [result.cell for _, result in steps]
-        for (history, regressed), places in histories.items():
-            involved = tuple(cell for line_cells in places.values() for cell in line_cells)
+                histories[history][where] = [result for _, result in steps]
+        for history, places in histories.items():
+            involved = tuple(result.cell for results in places.values() for result in results)
+            regressed = any(own[-1].outcome.against_tvm for own in places.values()) and "broken in" in history
             changes.append(VersionChange(case, involved, tuple(places), regressed, history))
     return sorted(changes, key=lambda change: not change.regressed)
 

@@ -8,9 +8,8 @@ import shlex
 
 # Controls but tab and newline; line separators and bidirectional overrides; what XML or UTF-8 cannot hold.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_MARKDOWN = re.compile(
-    r"[\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= |$)"
-)
+_MARKDOWN = re.compile(r"[\\`*\[\]|~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)|(?<=www)\.|^[-+=]")
+_LIST_NUMBER = re.compile(r"^\d+(?=[.)](?: |$))")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _WORKFLOW_COMMAND = re.compile(r"(?<!\S):(?=:)|#(?=#\[)")
 
@@ -45,7 +44,8 @@ def ends(text: str, limit: int) -> str:
 
 def markdown(text: str, limit: int = 300) -> str:
     """One line of Markdown that renders as `text`, in a paragraph, a list or a table."""
-    return _MARKDOWN.sub(r"\\\g<0>", line(text, limit).strip()).translate(_ENTITIES)
+    escaped = _MARKDOWN.sub(r"\\\g<0>", line(text, limit).strip())
+    return _LIST_NUMBER.sub(r"\g<0>\\", escaped).translate(_ENTITIES)
 
 
 def code(text: str, limit: int = 300, *, table: bool = False) -> str:

@@ -124,7 +124,7 @@ def _conflict(results: tuple[Result, ...]) -> Conflict:
 
 
 def _worst(conflict: Conflict) -> Result:
-    """As with tries in one run: the worst outcome stands, and is expected only if one rule allows them all."""
+    """As with tries in one run, the worst stands, and is expected only if one rule allows them all."""
     results = conflict.results
     mixed = len({result.outcome for result in results}) > 1 and any(r.outcome.against_tvm for r in results)
     one_rule = bool(results[0].reason) and len({result.reason for result in results}) == 1

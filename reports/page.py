@@ -27,6 +27,7 @@ BUDGET = 14_000_000  # bytes
 _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("elements.js", "data.js", "grid.js", "panel.js", "main.js")
 _CHUNK = 32  # cases
+_SPARED = 2  # what needs attention is shortened this many steps later than the rest
 _ABSENT, _MISSING = -1, -2  # in the grid: not planned, and planned but without a result
 _UNEXPECTED, _UNSTEADY, _CACHED = 16, 32, 64  # added to an outcome's number
 
@@ -69,8 +70,7 @@ def _chunks(report: Report, cases: Sequence[str], room: int) -> Iterator[str]:
     rivals = {(conflict.case, conflict.cell): conflict.results for conflict in report.conflicts}
 
     def panel(result: Result, level: int) -> dict[str, Any]:
-        # What needs attention keeps its details longest.
-        spared = 2 if not result.expected or result.case in noticed else 0
+        spared = _SPARED if not result.expected or result.case in noticed else 0
         brevity = min(max(0, level - spared), panels.BRIEFEST)
         return panels.describe(result, brevity, rivals.get((result.case, result.cell), ()))
 
@@ -80,13 +80,17 @@ def _chunks(report: Report, cases: Sequence[str], room: int) -> Iterator[str]:
         sum(3 if r.outcome.against_tvm else 1 for row in group for r in row.values()) + 1 for group in rows
     ]
     remaining = sum(weights)
+    start = 0
     for group, weight in zip(rows, weights, strict=True):
-        for level in range(panels.BRIEFEST + 3):
+        share = room * weight // remaining
+        for level in range(start, panels.BRIEFEST + _SPARED + 1):
             packed = _pack(
                 [[panel(row[c.id], level) if c.id in row else None for c in report.cells] for row in group]
             )
-            if len(packed) < room * weight // remaining:
+            if len(packed) < share:
                 break
+        # The next chunk is much like this one: do not pack it at lengths that have just failed.
+        start = level if 3 * len(packed) > share else 0
         room -= len(packed) + 1
         remaining -= weight
         yield packed
@@ -119,15 +123,7 @@ def _index(report: Report, changes: Sequence[Change] | None, cases: Sequence[str
 def _sections(
     report: Report, changes: Sequence[Change] | None
 ) -> Iterator[tuple[str, str, str, Iterable[Finding]]]:
-    stacks = {cell.id: "-".join(filter(None, (cell.stack, cell.profile))) for cell in report.cells}
-
-    def architectures(kind: str) -> Iterator[Finding]:
-        for found in report.architecture_differences:
-            if found.kind == kind:
-                stack = stacks[found.cells[0]]
-                yield found.case, found.cells, f"{stack}: {found.message}" if stack else found.message
-
-    unexpected = ((r.case, [r.cell], line(wording.sentence(r), 140)) for r in report.unexpected)
+    unexpected = ((r.case, cells, line(wording.sentence(r), 240)) for r, cells in wording.unexpected(report))
     yield "unexpected", "Unexpected results", "", unexpected
     yield (
         "conflict",
@@ -135,7 +131,7 @@ def _sections(
         "",
         ((c.case, [c.cell], c.message) for c in report.conflicts if c.case),
     )
-    yield "arch", "Differs between architectures", "", architectures("verdict")
+    yield "arch", "Differs between architectures", "", wording.architectures(report, "verdict")
     if changes is not None:
         since = ((c.case, [c.cell], wording.change(c)) for c in changes)
         yield "since", "Since the earlier run", wording.changes(changes), since
@@ -143,8 +139,13 @@ def _sections(
     yield "version", "Changed between TVM versions", "", versions
     unsteady = ((r.case, [r.cell], wording.unsteadiness(r)) for r in report.unsteady)
     yield "unsteady", "Unsteady results", "between tries, or between cross and full mode", unsteady
-    yield "inputs", "Not comparable between architectures", "", architectures("inputs")
-    yield "bits", "Only bits differ between architectures", "the verdict is the same", architectures("bits")
+    yield "inputs", "Not comparable between architectures", "", wording.architectures(report, "inputs")
+    yield (
+        "bits",
+        "Only bits differ between architectures",
+        "the verdict is the same",
+        wording.architectures(report, "bits"),
+    )
 
 
 def _cell(report: Report, cell: CellInfo) -> dict[str, Any]:

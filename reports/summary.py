@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import starmap
 
 from harness.results import Outcome, Result
 from reports import commands, wording
@@ -21,10 +22,9 @@ def render(report: Report, changes: Sequence[Change] | None = None) -> str:
     mark = {0: "✅", 1: "❌", 3: "⚠️"}[report.exit_code]
     parts = [f"## {mark} tvm-matrix: {wording.headline(report)}", wording.totals(report)]
     parts += _table("Gaps", ["Cell", "What is missing"], len(report.gaps), _gaps(report))
-    columns = ["Case", "Cell", "Result", "Rerun"]
-    parts += _table(
-        "Unexpected results", columns, len(report.unexpected), map(_unexpected, report.unexpected)
-    )
+    unexpected = wording.unexpected(report)
+    columns = ["Case", "Cells", "Result in the first", "Rerun"]
+    parts += _table("Unexpected results", columns, len(unexpected), starmap(_unexpected, unexpected))
     parts += _table("Conflicts", ["Case", "Cell", "Conflict"], len(report.conflicts), _conflicts(report))
     parts += _architectures(report)
     if changes is not None:
@@ -75,35 +75,34 @@ def _conflicts(report: Report) -> Iterator[list[str]]:
     return ([c.case and _name(c.case), _name(c.cell), markdown(c.message)] for c in report.conflicts)
 
 
-def _unexpected(result: Result) -> list[str]:
-    said = [markdown(wording.sentence(result)), _reason(result) if result.message.strip() else ""]
+def _unexpected(result: Result, cells: Sequence[str]) -> list[str]:
+    said = [markdown(wording.sentence(result)), _reason(wording.further_reason(result), result.issue)]
     rerun = commands.rerun(result)
     shown = code(rerun, _COMMAND, table=True) if 0 < len(rerun) <= _COMMAND else ""
-    return [_name(result.case), _name(result.cell), "<br>".join(filter(None, said)), shown]
+    return [_name(result.case), "<br>".join(map(_name, cells)), "<br>".join(filter(None, said)), shown]
 
 
-def _reason(result: Result) -> str:
-    issue = markdown(result.issue, 100)
-    if url := wording.issue_url(result.issue):
-        issue = f"[{issue}]({url})"
-    return " ".join(filter(None, (markdown(result.reason), issue)))
+def _reason(reason: str, issue: str) -> str:
+    link = markdown(issue, 100)
+    if url := wording.issue_url(issue):
+        link = f"[{link}]({url})"
+    return " ".join(filter(None, (markdown(reason), link)))
 
 
 def _architectures(report: Report) -> list[str]:
-    found = report.architecture_differences
-    verdicts = [difference for difference in found if difference.kind == "verdict"]
+    verdicts = wording.architectures(report, "verdict")
 
     def rows() -> Iterator[list[str]]:
-        for difference in verdicts:
-            sides = [report.by_case[difference.case][cell] for cell in difference.cells]
+        for case, cells, message in verdicts:
+            sides = (report.by_case[case][cell] for cell in cells)
             known = dict.fromkeys(
-                _reason(side) for side in sides if side.outcome.against_tvm and side.expected
+                _reason(r.reason, r.issue) for r in sides if r.outcome.against_tvm and r.expected
             )
-            said = [markdown(difference.message), *(f"Known: {reason}" for reason in known if reason)]
-            yield [_name(difference.case), "<br>".join(map(_name, difference.cells)), "<br>".join(said)]
+            said = [markdown(message), *(f"Known: {reason}" for reason in known if reason)]
+            yield [_name(case), "<br>".join(said)]
 
     title = "Differences between architectures"
-    parts = _table(title, ["Case", "Cells", "Difference"], len(verdicts), rows())
+    parts = _table(title, ["Case", "Difference"], len(verdicts), rows())
     if rest := wording.lesser_differences(report):
         parts = [*(parts or [f"### {title}"]), rest]
     return parts

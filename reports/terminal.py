@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -42,11 +42,12 @@ def show(report: Report, console: Console, against: Report | None = None) -> Non
     groups = _groups(report)
     _table(report, groups, console)
     _list(console, "Gaps", len(report.gaps), ([f"{gap.cell}: {gap.message}"] for gap in report.gaps))
-    _list(console, "Unexpected results", len(report.unexpected), map(_unexpected, report.unexpected))
+    unexpected = wording.unexpected(report)
+    _list(console, "Unexpected results", len(unexpected), starmap(_unexpected, unexpected))
     items = ([f"{c.case} in {c.cell}" if c.case else c.cell, c.message] for c in report.conflicts)
     _list(console, "Conflicts", len(report.conflicts), items)
-    verdicts = [d for d in report.architecture_differences if d.kind == "verdict"]
-    items = ([f"{d.case} in {' and '.join(d.cells)}", d.message] for d in verdicts)
+    verdicts = wording.architectures(report, "verdict")
+    items = ([case, message] for case, _, message in verdicts)
     _list(
         console, "Differences between architectures", len(verdicts), items, wording.lesser_differences(report)
     )
@@ -135,7 +136,9 @@ def _header(cells: Sequence[CellInfo], width: int) -> list[Text]:
 
 
 def _fit(name: str, width: int) -> str:
-    """Cut in the middle: the cases of one family differ at the end."""
+    """Without its suite if need be, then cut in the middle: a family's cases differ at the end."""
+    if cell_len(name) > width and "::" not in name:
+        name = terminal(name.partition("/")[2]) or name
     if cell_len(name) > width:
         tail = name[-(width // 3) :]
         name = f"{set_cell_size(name, max(0, width - cell_len(tail) - 1))}…{tail}"
@@ -154,10 +157,10 @@ def _word(report: Report, case: str, cell: str) -> Text:
     return Text(word.ljust(_COLUMN), style)
 
 
-def _unexpected(result: Result) -> list[str]:
+def _unexpected(result: Result, cells: Sequence[str]) -> list[str]:
     rerun = commands.rerun(result)
-    reason = result.reason if result.message.strip() else ""
-    return [f"{result.case} in {result.cell}", wording.sentence(result), reason, rerun and f"$ {rerun}"]
+    title = f"{result.case} in {wording.listing(cells, limit=2)}"
+    return [title, wording.sentence(result), wording.further_reason(result), rerun and f"$ {rerun}"]
 
 
 def _list(console: Console, title: str, total: int, items: Iterable[list[str]], footer: str = "") -> None:

@@ -62,8 +62,38 @@ def totals(report: Report) -> str:
 def sentence(result: Result) -> str:
     """The outcome with its stage, and the judge's sentence or TVM's message."""
     text = f"{result.outcome} at {result.stage}" if result.stage else result.outcome.value
-    said = result.message.strip() or ("" if result.expected else result.reason)
+    said = result.message.strip()
+    if not result.expected and (result.outcome.accepted or not said):
+        said = result.reason or said  # of an unexpected pass, the news is what was expected
     return f"{text}: {said}" if said else text
+
+
+def further_reason(result: Result) -> str:
+    """The reason, unless `sentence` gives it."""
+    return "" if sentence(result).endswith(result.reason) else result.reason
+
+
+def unexpected(report: Report) -> list[tuple[Result, list[str]]]:
+    """A case that goes the same way in several cells is told once: its first result, and all those cells."""
+    groups: dict[object, tuple[Result, list[str]]] = {}
+    for result in report.unexpected:
+        key = result.case, result.outcome, result.stage, result.reason
+        groups.setdefault(key, (result, []))[1].append(result.cell)
+    return list(groups.values())
+
+
+def architectures(report: Report, kind: str) -> list[tuple[str, list[str], str]]:
+    """Each case, cells and sentence. Stacks that differ in the same way share one."""
+    stacks = {cell.id: "-".join(filter(None, (cell.stack, cell.profile))) for cell in report.cells}
+    groups: dict[tuple[str, str], list[str]] = {}
+    for difference in report.architecture_differences:
+        if difference.kind == kind:
+            groups.setdefault((difference.case, difference.message), []).extend(difference.cells)
+    told = []
+    for (case, message), cells in groups.items():
+        where = ", ".join(filter(None, dict.fromkeys(stacks[cell] for cell in cells)))
+        told.append((case, cells, f"{where}: {message}" if where else message))
+    return told
 
 
 def unsteadiness(result: Result) -> str:
@@ -98,7 +128,7 @@ def changes(changes: Sequence[Change]) -> str:
 
 
 def issue_url(issue: str) -> str:
-    """Where an expectation's issue is on the web, or nothing if it is neither OWNER/NAME#N nor a plain link."""
+    """Where an issue is on the web, or nothing if it is neither OWNER/NAME#N nor a plain link."""
     if match := re.fullmatch(r"([\w.-]+/[\w.-]+)#(\d+)", issue, re.ASCII):
         return f"https://github.com/{match[1]}/issues/{match[2]}"
     return issue if re.fullmatch(r"https?://[\w.~:/?#@&=+%,-]{1,300}", issue, re.ASCII) else ""

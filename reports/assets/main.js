@@ -23,11 +23,11 @@ function drawFilters() {
 }
 
 function drawSurroundings() {
-  const words = { unexpected: "unexpected", conflict: "in conflict", arch: "differing by architecture",
+  const words = { unexpected: "with unexpected results", conflict: "in conflict", arch: "differing by architecture",
     version: "changed by version", since: "changed since the earlier run", unsteady: "unsteady",
     inputs: "not comparable", bits: "differing in bits only" };
   fill(byId("tally"), data.sections.map(({ key, cases: found }) => (
-    h("a", { href: `#show=${key}` }, h("b", null, number(found.length)), ` ${words[key]}`))));
+    h("a", { href: `#show=${key}` }, h("b", null, count(found.length, "case")), ` ${words[key]}`))));
 
   const alert = (title, entries) => entries.length > 0 && h("section.alert", null, h("h2", null, title),
     h("ul", null, entries.map(([cell, message]) => h("li", null, h("b", null, cell), " ", message))));

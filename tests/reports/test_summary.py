@@ -63,4 +63,4 @@ def test_a_large_run_fits_githubs_limit_and_says_what_it_left_out():
     unexpected = text.split("### ")[1]
     shown = unexpected.count("\n| `")
     assert shown > 0
-    assert f"{1200 - shown:,} more are in" in unexpected
+    assert f"{600 - shown:,} more are in" in unexpected

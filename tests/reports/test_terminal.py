@@ -5,7 +5,7 @@ from rich.console import Console
 
 from reports import terminal
 from reports.merge import merge
-from tests.reports.samples import EIGHT, FULL, HOSTILE, X86, report, report_of, runs
+from tests.reports.samples import EIGHT, FULL, HOSTILE, X86, report, report_of, result, runs
 
 
 def shown(merged, against=None, encoding="utf-8"):
@@ -54,3 +54,16 @@ def test_names_and_messages_stay_text_in_any_encoding():
     text = shown(report_of(replace(FULL, case=f"::warning::漢{HOSTILE}", message=HOSTILE)), encoding="ascii")
     assert "[red]*a*|`b` \\x1b[31m" in text
     assert all(line.isprintable() and not line.lstrip().startswith("::") for line in text.split("\n"))
+
+
+def test_what_repeats_across_cells_is_told_once():
+    text = shown(report({"regressions/19541-div-int-zero": "crash! pass " * 4}, EIGHT))
+    assert "\n19541-div-int-zero " in text
+    assert text.count("$ tvm-matrix run") == 1
+    assert "in tvm19-x86_64, tvm25-x86_64 and 2 more" in text
+    assert "tvm19, tvm25, tvm26, tvm27: crash on x86_64, pass on aarch64" in text
+
+
+def test_an_unexpected_pass_says_what_was_expected():
+    passed = result("a", X86, message="All agree.", expected=False, reason="A crash was expected.")
+    assert "    pass: A crash was expected.\n    $ " in shown(report_of(passed))
