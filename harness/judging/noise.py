@@ -205,7 +205,8 @@ def _growth(rule: Rule, operands: Sequence[Value], result: Array) -> Growth:
     if rule.kind is Kind.SUM and _sums_exactly(operands, terms):
         return _EXACT_SUM
     walk = math.sqrt(terms)
-    drift = terms / 8 / math.sqrt(max((_distinct(operand.data) for operand in summed), default=math.inf))
+    distinct = max((_distinct(operand.data, terms) for operand in summed), default=math.inf)
+    drift = terms / 6 / math.sqrt(distinct)  # times the margin, the worst case of half an ULP a term
     return Growth(1 if rule.kind is Kind.SOFTMAX else max(1.5, 0.75 * walk), max(1, walk / 2) + drift)
 
 
@@ -221,11 +222,19 @@ def _sums_exactly(operands: Sequence[Value], terms: float) -> bool:
     return bound <= limit
 
 
-def _distinct(values: Array) -> float:
-    """How many different terms there are, or infinity if they seldom repeat."""
+def _distinct(values: Array, terms: float) -> float:
+    """How many different terms one sum has, or infinity if they seldom repeat."""
     sample = values.ravel()
     if sample.size > _SAMPLE:
         sample = sample[np.random.default_rng(0).integers(sample.size, size=_SAMPLE)]
     sample = sample[sample != 0]
     count = np.unique(sample).size
-    return count if 0 < count <= sample.size / 4 else math.inf
+    distinct = count if 0 < count <= sample.size / 4 else math.inf
+    # Each sum may repeat a term of its own, which shows as equal neighbours along the summed axis.
+    rows = np.atleast_1d(values)
+    for axis in [axis for axis, size in enumerate(rows.shape) if size == terms] or [-1]:
+        line = np.moveaxis(rows, axis, 0)
+        repeats = np.count_nonzero((line[1:] == line[:-1]) & (line[1:] != 0))
+        if repeats > rows.size / 4:
+            distinct = min(distinct, rows.size / repeats)
+    return distinct

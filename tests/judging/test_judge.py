@@ -108,6 +108,13 @@ def test_what_looks_like_rounding_and_is_not(nodes, x, actual):
     assert Computation(nodes, {"x": x}).judge([actual]).outcome is Outcome.WRONG_VALUE
 
 
+def test_sums_that_each_repeat_a_term_drift():
+    x = np.repeat(np.random.default_rng(0).random((2000, 1), F32), 1000, axis=1)
+    case = Computation("y = ReduceSum<keepdims=0>(x, axes)", {"x": x, "axes": ints(1)})
+    assert case.judge([x.cumsum(1)[:, -1]]).outcome is Outcome.ROUNDING
+    assert case.judge([x[:, 1:].sum(1)]).outcome is Outcome.WRONG_VALUE
+
+
 def test_rounding_may_tip_a_floor():
     x = normal(np.random.default_rng(0), 200_000, scale=3000)
     case = Computation("q = Div(x, d) y = Floor(q)", {"x": x, "d": f32(0.7)})
