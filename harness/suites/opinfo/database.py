@@ -19,6 +19,8 @@ MOST_SAMPLES = 150  # a few operators have thousands
 
 # OpInfo puts the tensor under test first, where these functions take it second.
 _SWAPPED = {"einsum", "nn.functional.embedding", "polygamma", "special.polygamma", "where"}
+# Their samples come from a set of strings, whose order changes with Python's hash seed.
+_UNREPEATABLE = {"meshgrid"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Sample:
 
 def operators() -> list[str]:
     """Names such as `add`, `F.elu` and `div.floor_rounding`."""
-    return sorted(_infos())
+    return sorted(name for name, info in _infos().items() if info.name not in _UNREPEATABLE)
 
 
 def samples(operator: str, dtype: str) -> list[Sample]:

@@ -28,11 +28,11 @@ OTHER_DTYPES = ("float16", "float64", "int32", "bool", "bfloat16")
 # The oldest stack's torch lacks the samples whose names begin so.
 TOO_NEW = (
     "F.grid_sample/bfloat16/",
-    "F.max_unpool1d/bfloat16/",
-    "F.max_unpool2d/bfloat16/",
-    "F.max_unpool3d/bfloat16/",
+    "F.grid_sample/float16/",
+    *(f"F.max_unpool{dims}d/{dtype}/" for dims in (1, 2, 3) for dtype in ("bfloat16", "float16")),
     "F.mse_loss/bfloat16/",
     "F.pad.replicate/float16/",
+    "gather/float32/1/",  # an int32 index
     "hash_tensor/",
 )
 
