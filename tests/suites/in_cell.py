@@ -14,6 +14,7 @@ from harness.freezing import torch_case
 from harness.suites import opinfo, sweeps
 from harness.suites.opinfo import samples
 from harness.suites.opinfo.database import Sample
+from harness.suites.quick import QUICK
 
 STRIDE = 12  # freezing everything twice would take two minutes
 
@@ -21,7 +22,7 @@ STRIDE = 12  # freezing everything twice would take two minutes
 def frozen(suite, step):
     module = importlib.import_module(f"harness.suites.{suite}")
     recipes = dict(module.cases())
-    names = [*module.QUICK, *list(recipes)[::STRIDE]]
+    names = [*QUICK[suite.replace("_", "-")], *list(recipes)[::STRIDE]]
     if suite == "onnx_node":
         names += ["test_bernoulli", "test_training_dropout", "test_training_dropout_zero_ratio"]
         names += [

@@ -1,9 +1,10 @@
-import importlib
 import re
 import subprocess
 import sys
 
 import pytest
+
+from harness.suites.quick import QUICK
 
 SUITES = {"onnx_node": 1600, "opinfo": 1500, "sweeps": 1500}
 
@@ -19,7 +20,7 @@ def test_names_are_many_unique_and_safe_in_a_glob(facts, suite, fewest):
 @pytest.mark.cells
 @pytest.mark.parametrize("suite", SUITES)
 def test_the_quick_sample_names_cases_that_can_be_fed(facts, suite):
-    quick = importlib.import_module(f"harness.suites.{suite}").QUICK
+    quick = QUICK[suite.replace("_", "-")]
     assert len(set(quick)) == 20
     assert [name for name in quick if facts[suite]["cases"][name]["skip"]] == []
 

@@ -15,28 +15,6 @@ from harness.freezing import onnx_case
 from harness.suites.onnx_node import binding
 from harness.tensors import Array
 
-QUICK = (
-    "test_add_bcast",
-    "test_argmax_negative_axis_keepdims_random",
-    "test_averagepool_2d_ceil",
-    "test_batchnorm_epsilon",
-    "test_bitshift_right_uint16",
-    "test_cast_FLOAT_to_FLOAT16",
-    "test_conv_with_strides_and_asymmetric_padding",
-    "test_convtranspose_dilations",
-    "test_cumsum_2d_negative_axis",
-    "test_erf",
-    "test_gather_elements_1",
-    "test_gemm_all_attributes",
-    "test_layer_normalization_3d_axis1_epsilon",
-    "test_maxpool_2d_dilations",
-    "test_reduce_log_sum_exp_keepdims_random",
-    "test_reflect_pad",
-    "test_resize_upsample_scales_linear",
-    "test_slice_neg_steps",
-    "test_softmax_large_number",
-    "test_top_k_negative_axis",
-)
 
 _RANDOM = {
     "Bernoulli",
