@@ -46,6 +46,7 @@ QUICK: dict[str, tuple[str, ...]] = {
         "tril/int64/3/t10x5,-1",
     ),
     "sweeps": (
+        "add/onnx/shapes=empty",
         "average-pool/onnx/dims=2,ceil_mode=1,pad=both,count_include_pad=0",
         "avg-pool/torch/dims=1,ceil_mode=1,padding=1,count_include_pad=1",
         "cast/onnx/from=float32,to=float16",
@@ -58,7 +59,6 @@ QUICK: dict[str, tuple[str, ...]] = {
         "log/onnx/values=denormal",
         "max-pool/onnx/dims=3,ceil_mode=1,pad=both,dilation=2",
         "maximum/torch/values=nan",
-        "reduce-sum/onnx/shape=2x0x4,axis=1",
         "resize/onnx/method=cubic,coordinates=half_pixel,size=up",
         "resize/onnx/method=nearest,coordinates=asymmetric,rounding=floor,size=down",
         "roi-align/onnx/opset=16,align=half_pixel,mode=avg,ratio=2,boxes=over-edge",

@@ -15,7 +15,6 @@ from harness.freezing import onnx_case
 from harness.suites.onnx_node import binding
 from harness.tensors import Array
 
-
 _RANDOM = {
     "Bernoulli",
     "Multinomial",
