@@ -1,0 +1,1 @@
+"""Writes one failure out as a folder that needs only its stack's packages."""
