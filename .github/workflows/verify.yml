@@ -1,0 +1,115 @@
+# Verifies a pull request to TVM on both architectures. See docs/ci.md.
+name: Verify
+
+on:
+  workflow_call:
+    inputs:
+      cases:
+        description: A folder of cases. Those that the pull request adds or changes are verified.
+        type: string
+        default: ""
+      suites:
+        description: Suites, one to a line.
+        type: string
+        default: ""
+      k:
+        description: Built-in cases that the change is meant to fix, one to a line.
+        type: string
+        default: ""
+      stacks:
+        description: The stacks to verify on, one to a line. By default, the newest.
+        type: string
+        default: ""
+      cells:
+        description: Cells by name or pattern, one to a line. By default, both architectures.
+        type: string
+        default: ""
+      config:
+        description: The path of your configuration.
+        type: string
+        default: ""
+      torch-index:
+        description: The address of an index of CPU-only torch wheels.
+        type: string
+        default: ""
+      runner:
+        description: The label of an x86-64 runner.
+        type: string
+        default: ubuntu-24.04
+      name:
+        description: The name of the artifact.
+        type: string
+        default: tvm-matrix-verify
+
+permissions:
+  contents: read
+
+defaults:
+  run:
+    shell: bash
+
+env:
+  TVM_MATRIX_CACHE: ${{ github.workspace }}/cache
+  TVM_MATRIX_TORCH_INDEX: ${{ inputs.torch-index }}
+
+jobs:
+  # One job, with AArch64 under QEMU: a change is fixed only if it is right on both architectures, and no
+  # job that saw just one of them could say so.
+  verify:
+    name: Verify
+    runs-on: ${{ inputs.runner }}
+    timeout-minutes: 120
+    steps:
+      - name: Refuse other events
+        if: github.event_name != 'pull_request'
+        run: |
+          echo "::error::Only pull_request checks out the change to verify. Call this workflow on that event."
+          exit 2
+      # GitHub's merge of the pull request into its base, which is the first parent.
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          path: caller
+          fetch-depth: 2
+          persist-credentials: false
+      - name: Check out tvm-matrix at this workflow's commit
+        uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          repository: ${{ job.workflow_repository }}
+          ref: ${{ job.workflow_sha }}
+          path: tool
+          persist-credentials: false
+      - uses: ./tool/.github/actions/install
+      - name: Cache the frozen cases
+        uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
+        with:
+          path: cache/cases
+          key: ${{ inputs.name }}-cases-${{ hashFiles('tool/harness/**', 'tool/matrix/matrix.toml', 'tool/docker/locks/*') }}
+      - name: Lock what has no lock
+        working-directory: caller
+        env:
+          OPTION_CONFIG: ${{ inputs.config }}
+        run: with-options tvm-matrix lock --missing
+      - name: Verify the change
+        working-directory: caller
+        env:
+          CASES: ${{ inputs.cases }}
+          OPTION_SUITE: ${{ inputs.suites }}
+          OPTION_K: ${{ inputs.k }}
+          OPTION_STACK: ${{ inputs.stacks }}
+          OPTION_CELL: ${{ inputs.cells }}
+          OPTION_CONFIG: ${{ inputs.config }}
+        run: |
+          if [[ -n $CASES ]]; then
+            OPTION_CASE=$(python ../tool/.github/bin/changed_cases.py "$CASES")
+            export OPTION_CASE
+          fi
+          with-options tvm-matrix verify --checkout . --base HEAD^1 --engine local --out ../out
+      - name: Write the summary
+        if: always()
+        run: if [[ -f out/summary.md ]]; then cat out/summary.md >>"$GITHUB_STEP_SUMMARY"; fi
+      - if: always()
+        uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
+        with:
+          name: ${{ inputs.name }}
+          path: out
+          overwrite: true

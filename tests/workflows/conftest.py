@@ -1,0 +1,164 @@
+"""Plays a workflow's jobs. Its `run` steps are the real ones; the actions are stand-ins that move files as
+the real ones do."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pytest
+import yaml
+
+from matrix.config import cache_folder
+
+ROOT = Path(__file__).parents[2]
+_TOKEN = re.compile(r"'[^']*'|[A-Za-z_][\w.-]*\(?|&&|\|\|")
+
+
+@dataclass
+class Job:
+    workspace: Path
+    context: dict
+    ok: bool = True
+    log: str = ""
+    code: int = 0  # of the step that failed
+    caches: dict = field(default_factory=dict)  # paths by key
+
+    @property
+    def summary(self):
+        return (self.workspace / "summary").read_text()
+
+    def evaluate(self, expression):
+        def look_up(path):
+            value = self.context
+            for key in path.split("."):
+                value = value.get(key, "") if value else ""
+            return value
+
+        def translate(match):
+            word = match[0]
+            plain = word[0] == "'" or word[-1] == "("
+            return {"&&": "and", "||": "or"}.get(word, word if plain else f"look_up({word!r})")
+
+        names = {"look_up": look_up, "always": lambda: True, "fromJSON": json.loads, "hashFiles": self._hash}
+        return eval(_TOKEN.sub(translate, expression), names)
+
+    def expand(self, table):
+        return {
+            name: re.sub(r"\$\{\{ (.*?) \}\}", lambda match: str(self.evaluate(match[1])), str(text))
+            for name, text in table.items()
+        }
+
+    def _hash(self, *patterns):
+        assert all(any(self.workspace.glob(pattern)) for pattern in patterns)
+        return "hash"
+
+
+class Player:
+    def __init__(self, folder, name, caller, inputs, event="pull_request"):
+        self.workflow = yaml.safe_load((ROOT / ".github" / "workflows" / name).read_text())
+        declared = self.workflow[True]["workflow_call"]["inputs"]  # YAML 1.1 reads `on` as True
+        assert set(inputs) <= set(declared)
+        self.inputs = {name: item["default"] for name, item in declared.items()} | inputs
+        self.folder, self.caller, self.event = folder, caller, event
+        self.artifacts = folder / "artifacts"
+        self.artifacts.mkdir()
+        self.needs = {}
+
+    def matrix(self, name):
+        expression = self.workflow["jobs"][name]["strategy"]["matrix"].strip("${} ")
+        return Job(self.folder, {"needs": self.needs}).evaluate(expression)["include"]
+
+    def play(self, name, matrix=None):
+        workspace = self.folder / f"runner{len(list(self.folder.iterdir()))}"
+        (workspace / "cache").mkdir(parents=True)
+        (cache_folder() / "layers").mkdir(parents=True, exist_ok=True)
+        (workspace / "cache" / "layers").symlink_to(cache_folder() / "layers")
+        github = {"workspace": str(workspace), "event_name": self.event}
+        own = {"workflow_repository": "OWNER/tvm-matrix", "workflow_sha": "c0ffee"}
+        job = Job(
+            workspace, {"inputs": self.inputs, "github": github, "job": own, "matrix": matrix, "steps": {}}
+        )
+        declared = self.workflow["jobs"][name]
+        environment = os.environ | {"PATH": os.defpath, "COLUMNS": "200"} | job.expand(self.workflow["env"])
+        for step in declared["steps"]:
+            condition = step.get("if", "'yes'")
+            if (job.ok or "always()" in condition) and job.evaluate(condition):
+                (workspace / "output").write_text("")
+                code = (
+                    self._run(job, step, environment) if "run" in step else self._use(job, step, environment)
+                )
+                outputs = dict(line.split("=", 1) for line in (workspace / "output").read_text().splitlines())
+                outcome = "failure" if code else "success"
+                job.context["steps"][step.get("id")] = {"outputs": outputs, "outcome": outcome}
+                job.ok, job.code = job.ok and not code, code or job.code
+        self.needs[name] = {"outputs": job.expand(declared.get("outputs", {}))}
+        return job
+
+    def _run(self, job, step, environment):
+        assert "${{" not in step["run"]
+        files = {"GITHUB_OUTPUT": job.workspace / "output", "GITHUB_STEP_SUMMARY": job.workspace / "summary"}
+        done = subprocess.run(
+            ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
+            cwd=job.workspace / step.get("working-directory", ""),
+            env=environment | files | job.expand(step.get("env", {})),
+            capture_output=True,
+            text=True,
+        )
+        job.log += done.stdout + done.stderr
+        return done.returncode
+
+    def _use(self, job, step, environment):
+        given = job.expand(step.get("with", {}))
+        path = job.workspace / given.get("path", "")
+        match step["uses"].partition("@")[0], given:
+            case "actions/checkout", {"repository": "OWNER/tvm-matrix", "ref": "c0ffee"}:
+                path.symlink_to(ROOT)
+            case "actions/checkout", {"fetch-depth": depth}:
+                subprocess.run(
+                    ["git", "clone", "-q", "--depth", depth, self.caller.as_uri(), path], check=True
+                )
+            case "actions/checkout", _:
+                shutil.copytree(self.caller, path)
+            case "./tool/.github/actions/install", _:
+                folders = (
+                    Path(sys.executable).parent,
+                    job.workspace / "tool" / ".github" / "bin",
+                    os.defpath,
+                )
+                environment["PATH"] = os.pathsep.join(map(str, folders))
+            case "actions/cache", {"key": key}:
+                job.caches[key] = path
+            case "actions/upload-artifact", {"name": name}:
+                if path.exists():
+                    shutil.rmtree(self.artifacts / name, ignore_errors=True)
+                    shutil.copytree(path, self.artifacts / name, ignore=shutil.ignore_patterns(".*"))
+            case "actions/download-artifact", _:
+                pattern = given.get("name") or given["pattern"]
+                found = [item for item in self.artifacts.iterdir() if fnmatchcase(item.name, pattern)]
+                for item in found:  # one that is alone gets no folder of its own
+                    shutil.copytree(item, path / item.name if len(found) > 1 else path)
+                return int("name" in given and not found)
+            case other:
+                pytest.fail(f"the player does not know {other}")
+        return 0
+
+
+@pytest.fixture(scope="session")
+def player(tmp_path_factory):
+    return lambda *arguments, **more: Player(tmp_path_factory.mktemp("github"), *arguments, **more)
+
+
+@pytest.fixture(scope="session")
+def write_model():
+    def write(path, operator="Abs"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        graph = f"g (float[4] x) => (float[4] y) {{ y = {operator}(x) }}"
+        path.write_text(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
+
+    return write
