@@ -102,7 +102,10 @@ class Trial:
             with self._stages.of_tvm(Stage.RUN), _poisoned_memory():
                 returned = runner(inputs)
             self._stages.enter(Stage.JUDGE)
-            answers.append(_as_arrays(tensors.flatten(returned)[self._extra_outputs :], expected))
+            leaves = tensors.flatten(returned)
+            if len(leaves) == self._extra_outputs + len(expected or ()):  # some versions leave them out
+                leaves = leaves[self._extra_outputs :]
+            answers.append(_as_arrays(leaves, expected))
             result = self._judge(index, answers[-1], name, expected, lost)
             prefix = (
                 f"Data set {index}: " if len(references) > 1 and result.outcome is not Outcome.PASS else ""

@@ -22,7 +22,7 @@ from matrix.errors import BrokenError
 
 EMULATION_SLOWDOWN = 10
 _START_SECONDS = 120  # to load the libraries, natively
-_GRACE_SECONDS = 60  # for the worker to report a stall itself
+_GRACE_SECONDS = 10  # for the worker to report a stall itself
 _LOG_BYTES = 3000
 
 
@@ -65,6 +65,7 @@ class Worker:
             examine_code=bool(cell.profile_name),
             timeout=config.timeout * self._slowdown,
         )
+        self._patience = self._settings.timeout + _GRACE_SECONDS
         self._facts: dict[str, Any] = {}
         self._kinds = {"onnx"}
         self._loading = 0
@@ -102,7 +103,7 @@ class Worker:
         """Comes after `load`."""
         self._log = b""
         self._send(request)
-        return self._receive(self._settings.timeout + _GRACE_SECONDS)
+        return self._receive(self._patience)
 
     def interrupt(self) -> None:
         self._process.interrupt()
@@ -139,7 +140,7 @@ class Worker:
 
     def _send(self, request: dict[str, Any]) -> None:
         with suppress(OSError):  # reading will tell how it ended
-            self._process.write(messages.pack(request), self._settings.timeout + _GRACE_SECONDS)
+            self._process.write(messages.pack(request), self._patience)
 
     def _receive(self, seconds: float) -> Answer:
         stage = Stage.LOAD

@@ -45,7 +45,7 @@ class Adapter(Protocol):
 
 def load(settings: Settings) -> Adapter:
     # TVM imports torch if it can, which takes longer than all the rest.
-    sys.modules["torch"] = None  # type: ignore[assignment]
+    sys.modules.setdefault("torch", None)  # type: ignore[arg-type]
     try:
         if importlib.util.find_spec("tvm.relay"):
             from harness.adapters.relay import Relay
@@ -55,4 +55,5 @@ def load(settings: Settings) -> Adapter:
 
         return Relax(settings)
     finally:
-        del sys.modules["torch"]
+        if sys.modules["torch"] is None:
+            del sys.modules["torch"]
