@@ -6,6 +6,7 @@ Every figure is wall time with start-up, on the local engine and the newest stac
 from __future__ import annotations
 
 import argparse
+import itertools
 import os
 import subprocess
 import sys
@@ -51,7 +52,7 @@ class Bench:
                 raise SystemExit(f"The plain loop does not start in {cell}.")
             marks += begun
         marks.append(time.monotonic())
-        start, *each = (later - earlier for earlier, later in zip(marks, marks[1:], strict=False))
+        start, *each = (later - earlier for earlier, later in itertools.pairwise(marks))
         return start, each
 
     def product(self, cell: str, cases: Sequence[Case], *options: str) -> tuple[float, int]:

@@ -36,7 +36,6 @@ class Trial:
         self._stages = stages
         self._subject = subjects.thaw(case)
         self._vector: str | None = None
-        self._extra_outputs = 0
 
     def warm_up(self) -> None:
         with suppress(StoppedError):
@@ -56,13 +55,10 @@ class Trial:
             return None
         compiled = self._compile()
         with self._stages.of_tvm(Stage.COMPILE):
-            return self._adapter.save(compiled) | {
-                "vector": self._vector,
-                "extra_outputs": self._extra_outputs,
-            }
+            return self._adapter.save(compiled) | {"vector": self._vector}
 
     def from_library(self, library: Library, lost: Mapping[str, str]) -> Result:
-        self._vector, self._extra_outputs = library["vector"], library["extra_outputs"]
+        self._vector = library["vector"]
         references = self._references(lost)
         with self._stages.of_tvm(Stage.RUN):
             runner = self._adapter.restore(library)
@@ -70,7 +66,6 @@ class Trial:
 
     def _compile(self) -> Any:
         module = self._subject.to_tvm(self._adapter, self._stages)
-        self._extra_outputs = self._subject.extra_outputs()
         with self._stages.of_tvm(Stage.COMPILE):
             compiled = self._adapter.compile(module)
             assembly = self._adapter.assembly(compiled) if self._settings.examine_code else None
@@ -102,10 +97,7 @@ class Trial:
             with self._stages.of_tvm(Stage.RUN), _poisoned_memory():
                 returned = runner(inputs)
             self._stages.enter(Stage.JUDGE)
-            leaves = tensors.flatten(returned)
-            if len(leaves) == self._extra_outputs + len(expected or ()):  # some versions leave them out
-                leaves = leaves[self._extra_outputs :]
-            answers.append(_as_arrays(leaves, expected))
+            answers.append(_as_arrays(tensors.flatten(returned), expected))
             result = self._judge(index, answers[-1], name, expected, lost)
             prefix = (
                 f"Data set {index}: " if len(references) > 1 and result.outcome is not Outcome.PASS else ""

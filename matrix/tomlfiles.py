@@ -71,5 +71,5 @@ def _unknown_words(value: Any, kind: types.Type, where: str) -> Iterator[UsageEr
                 yield from _unknown_words(value, option, where)
         case types.LiteralType(values=words), str() if value not in words:
             yield unknown("value", value, map(str, words), where)
-        case types.EnumType(cls=members), str() if value not in list(members):
+        case types.EnumType(cls=members), str() if value not in map(str, members):
             yield unknown("value", value, map(str, members), where)

@@ -23,9 +23,6 @@ class Subject(Protocol):
     def needs_own_compiler(self, adapter: Adapter) -> bool:
         """Whether cross mode is unfit for it, above all as constants are folded on the compiling machine."""
 
-    def extra_outputs(self) -> int:
-        """How many outputs the imported function may have ahead of the model's own."""
-
     def inputs(self, data_set: int) -> dict[str, Array]:
         """In the order of the compiled function's parameters."""
 

@@ -44,9 +44,6 @@ class OnnxSubject:
                 return module
             return adapter.import_onnx(copy)
 
-    def extra_outputs(self) -> int:
-        return 0
-
     def needs_own_compiler(self, adapter: Adapter) -> bool:
         exported = bool(self._case.relay) and adapter.exports_onnx  # the export is under test too
         return exported or folding.in_onnx(self._model)

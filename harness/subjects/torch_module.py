@@ -53,14 +53,13 @@ class TorchSubject:
 
     def __init__(self, case: Frozen) -> None:
         self._case = case
-        self._traced: Any = None
 
     def to_tvm(self, adapter: Adapter, stages: Stages) -> Any:
         inputs = self.inputs(0)
         with stages.of_torch(), torch.no_grad():
-            self._traced = adapter.trace_torch(self._of_tensors(), torch_case.to_torch(list(inputs.values())))
+            traced = adapter.trace_torch(self._of_tensors(), torch_case.to_torch(list(inputs.values())))
         with stages.of_tvm(Stage.IMPORT):
-            return adapter.import_torch(self._traced, inputs)
+            return adapter.import_torch(traced, inputs)
 
     def needs_own_compiler(self, adapter: Adapter) -> bool:
         arguments = torch_case.to_torch(self._arguments(0))
@@ -96,16 +95,6 @@ class TorchSubject:
         except Exception as error:
             raise NoReferenceError(f"torch refused the model: {first_lines(error)}") from None
         return "torch", [None if leaf is None else np.asarray(leaf) for leaf in leaves]
-
-    def extra_outputs(self) -> int:
-        """An exported program also returns the inputs and buffers that it changed."""
-        if not hasattr(self._traced, "graph_signature"):
-            return 0
-        schemas = (getattr(node.target, "_schema", None) for node in self._traced.graph.nodes)
-        if not self._traced.graph_signature.buffers and not any(item and item.is_mutable for item in schemas):
-            return 0
-        specs = self._traced.run_decompositions({}).graph_signature.output_specs
-        return sum(spec.kind.name != "USER_OUTPUT" for spec in specs)
 
     def arbiter(self, data_set: int, announce: Callable[[], None], unavailable: str) -> TorchArbiter:
         module = torch_case.thaw(self._case)

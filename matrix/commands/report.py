@@ -1,7 +1,5 @@
 """`tvm-matrix report`."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from rich.console import Console

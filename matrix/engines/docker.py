@@ -120,7 +120,7 @@ class DockerEngine:
     def _has(self, image: str) -> bool:
         with daemon.calling("look for an image"):
             try:
-                return bool(self.api.inspect_image(image))
+                return bool(self.api.inspect_image(image))  # type: ignore[no-untyped-call]
             except docker.errors.NotFound:
                 return False
 
@@ -132,7 +132,7 @@ class DockerEngine:
             daemon.calling(f"build the image of {layer.label}"),
         ):
             events = self.api.build(
-                fileobj=build_context.stream(folder, launch.in_image(layer)),  # type: ignore[call-overload]
+                fileobj=build_context.stream(folder, launch.in_image(layer)),  # type: ignore[arg-type]
                 custom_context=True,
                 tag=image,
                 buildargs={"PARENT": parent},

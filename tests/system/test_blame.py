@@ -1,4 +1,4 @@
-"""Whose fault it is. The faults are planted in a real TVM by a patch layer, and chosen by the model's name."""
+"""Whose fault it is. A patch layer plants the faults in a real TVM, and the model's name picks one."""
 
 import os
 import signal
@@ -40,7 +40,8 @@ def from_onnx(model):
         for _ in range(200):
             os.write(1, b"TVMX" * 2**18)
     tried = pathlib.Path(os.environ["TMPDIR"], "tried")
-    if (name == "flaky" and not tried.exists()) or (name == "wrong_on_x86" and platform.machine() == "x86_64"):
+    on_x86 = platform.machine() == "x86_64"
+    if (name == "flaky" and not tried.exists()) or (name == "wrong_on_x86" and on_x86):
         tried.touch()
         model.graph.node[0].op_type = "Neg"
     return real(model)
