@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -72,8 +71,8 @@ def _investigate(asked: VerifyOptions, options: RunOptions) -> Findings:
     suites = [] if options.k else list(options.suite)
     if asked.default_suites or not (named or suites):
         suites = list(dict.fromkeys([*suites, *settings.default_suites]))
-    useful = functools.partial(selection.can_guard, site, known, selected)
-    others, guard = selection.guarding_cases(catalog, named, suites, asked.neighbours, useful, shard)
+    found = selection.neighbours(catalog, site, known, selected, named) if named and asked.neighbours else []
+    others, guard = selection.guarding_cases(catalog, named, found, asked.neighbours, suites, shard)
     policy = pipeline.policy(options)
     if asked.wheel and policy.mode is Mode.CROSS:
         site.progress.say("Full mode is used: cross mode would never call the compiler in an AArch64 wheel.")

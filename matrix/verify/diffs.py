@@ -26,6 +26,7 @@ _NO_CONTENT = re.compile(
     rb"Only in .+: |Binary files .+ differ|Submodule \S+ [0-9a-f]+\.\.|diff --(cc|combined) "
 )
 _EPOCH = re.compile(rb"\t(1970-01-01|1969-12-31) ")  # how `diff -N` marks a file that is not there
+_NOTHING = "/dev/null"
 _REMEDY = "Make the diff again with `git diff`, and do not edit it by hand."
 
 
@@ -107,22 +108,19 @@ class _Parser:
     def _at_names(self) -> bool:
         return self._peek().startswith(b"--- ") and self._peek(1).startswith(b"+++ ")
 
-    def _names(self) -> list[str | None]:
-        lines = [self._peek()[4:], self._peek(1)[4:]]
-        self._at += 2
-        names = [_name(line.split(b"\t")[0].rstrip()) for line in lines]
-        return [
-            None if name == "/dev/null" or _EPOCH.search(line) else name
-            for name, line in zip(names, lines, strict=True)
-        ]
+    def _side(self) -> tuple[str, bool]:
+        """The name on a --- or +++ line, and whether there is such a file."""
+        line = self._peek()[4:]
+        self._at += 1
+        name = _name(line.split(b"\t")[0].rstrip())
+        return name, name != _NOTHING and not _EPOCH.search(line)
 
     def _plain_file(self) -> FileDiff:
-        old, new = self._names()
-        name = new or old
-        if name is None:
+        (old, was), (new, stays) = self._side(), self._side()
+        if not (was or stays):
             raise self._error("neither side names a file")
-        path = _without_prefix(old or name, name) if old and new else _from_root(name)
-        return FileDiff(old and path, new and path, self._hunks())
+        path = _without_prefix(new if old == _NOTHING else old, old if new == _NOTHING else new)
+        return FileDiff(path if was else None, path if stays else None, self._hunks())
 
     def _git_file(self) -> FileDiff:
         both = self._peek().removeprefix(b"diff --git ").rstrip()
@@ -145,12 +143,11 @@ class _Parser:
         modes = {value.split()[-1] for key, value in header.items() if key.endswith(("mode", "index"))}
         file.special = "submodule" if b"160000" in modes else "symbolic link" if b"120000" in modes else ""
         if self._at_names():
-            before, after = self._names()
-            if not (before or after):
-                raise self._error("neither side names a file")
-            if old == new and not (after or before or "").endswith(new):
-                raise self._error("the lines above name two different files")
-            file.old, file.new, file.hunks = before and file.old, after and file.new, self._hunks()
+            (before, was), (after, stays) = self._side(), self._side()
+            file.old, file.new = file.old if was else None, file.new if stays else None
+            if not file.paths or (was and not before.endswith(old)) or (stays and not after.endswith(new)):
+                raise self._error("the lines above do not name one file")
+            file.hunks = self._hunks()
         elif self._peek().startswith((b"GIT binary patch", b"Binary files ")):
             file.special = "binary file"
             self._at += 1
@@ -224,8 +221,4 @@ def _without_prefix(old: str, new: str) -> str:
         and not new.startswith("python/tvm/")
     ):
         return rest
-    return _from_root(new)
-
-
-def _from_root(name: str) -> str:
-    return re.sub(r"^(\.|[ab]|[^/.][^/]*(?=/python/tvm/))/", "", name)
+    return re.sub(r"^(\.|[ab]|[^/.][^/]*(?=/python/tvm/))/", "", new)

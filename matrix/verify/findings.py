@@ -51,7 +51,7 @@ class Findings:
         others = [pair for pair in comparison.pairs if pair.case not in comparison.named]
         shard = "" if guard.shard == "1/1" else f", in shard {guard.shard} alone"
         return (
-            f"{'Also run' if comparison.named else 'Run'}: {', and '.join(parts)}{shard}. Of their "
+            f"{'Also run' if comparison.named else 'Run'}: {', and '.join(parts)}{shard}. Of "
             f"{count(len(others), 'result')}, {sum(pair.worse for pair in others):,} got worse and "
             f"{sum(pair.better for pair in others):,} got better; "
             f"{sum(right(pair.after) for pair in others):,} are right after the change."

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, zip_longest
 
 from harness.cases import Case
@@ -32,11 +32,12 @@ _FAMILIES = {name: group.split()[0] for group in re.split(r"[|\n]", _GROUPS) for
 _DECORATION = r"^reduce|^native|[123]d(withindices)?$|(withsizes)?(copy)?$|(?<=norm)alization$"
 _LARGE = 4 << 20  # bytes; such a case costs as much as many others
 
+_Queues = dict[tuple[bool, int], dict[str, list[Case]]]  # by likeness and operator, then by suite
+
 
 def family(operator: str) -> str:
     """One name for AveragePool and nn.functional.avg_pool2d, or for ReduceSum and sum."""
-    name = operator.rpartition(".")[2].lower().replace("_", "")
-    name = re.sub(_DECORATION, "", name)
+    name = re.sub(_DECORATION, "", _spelling(operator))
     return _FAMILIES.get(name, name)
 
 
@@ -45,31 +46,45 @@ def families(cases: Iterable[Case]) -> list[str]:
     return [name for name in names if name != "constant"]
 
 
-def rank(named: Sequence[Case], candidates: Iterable[Case]) -> list[Case]:
+def rank(named: Sequence[Case], candidates: Iterable[Case], failing: Callable[[Case], bool]) -> list[Case]:
     """Every neighbour, in the order in which a budget is spent.
 
-    Cases that are about one of the operators come before those that merely use one. Within each of the two,
-    operators and suites take turns, and the order of the hashes spreads a long family evenly.
+    Cases that are about one of the operators come before those that merely use one. Two places in three go
+    to the very same operator in the same frontend, whose converter a fix most likely touched. Cases known
+    to be `failing` have little room to get worse, and get one place in four.
     """
     wanted = families(named)
-    taken = {case.digest for case in named}
-    queues: dict[tuple[int, int, bool, str], list[Case]] = defaultdict(list)
-    kinds = {case.kind for case in named}
-    for case in sorted(candidates, key=lambda case: case.digest):
+    spellings = {(case.kind, _spelling(operator)) for case in named for operator in case.operators}
+    ids, digests = {case.id for case in named}, {case.digest for case in named}
+    tiers: dict[tuple[int, bool], _Queues] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
+    # The order of the hashes spreads a long family evenly. A named case's twin in a suite leads: its
+    # expectation is the first to go stale.
+    for case in sorted(candidates, key=lambda case: (case.digest not in digests, case.digest)):
         own = families([case])
-        if case.digest not in taken and (shared := [name for name in own if name in wanted]):
-            taken.add(case.digest)
+        if case.id not in ids and (shared := [name for name in own if name in wanted]):
+            same = any((case.kind, _spelling(operator)) in spellings for operator in case.operators)
             tier = (own[0] != shared[0]) + 2 * (case.size > _LARGE)
-            queues[tier, wanted.index(shared[0]), case.kind not in kinds, case.suite].append(case)
+            tiers[tier, failing(case)][not same, wanted.index(shared[0])][case.suite].append(case)
     ranked: list[Case] = []
-    for tier in sorted({key[0] for key in queues}):
-        # The first turn of every operator comes before the second suite of any.
-        by_operator = defaultdict(list)
-        for key in sorted(key for key in queues if key[0] == tier):
-            by_operator[key[1]].append(queues[key])
-        ranked += _in_turn([_in_turn(suites) for suites in by_operator.values()])
+    for tier in sorted({tier for tier, _ in tiers}):
+        sound, known = (iter(_spread(tiers[tier, fails])) for fails in (False, True))
+        ranked += _in_turn([sound, sound, sound, known])
     return ranked
 
 
-def _in_turn(queues: Sequence[Sequence[Case]]) -> list[Case]:
+def _spread(queues: _Queues) -> list[Case]:
+    """The two kinds of likeness take turns; within each, the operators; within each of those, the suites."""
+    halves: list[list[list[Case]]] = [[], []]
+    for (related, _), suites in sorted(queues.items()):
+        halves[related].append(_in_turn([suites[name] for name in sorted(suites)]))
+    same, others = (iter(_in_turn(half)) for half in halves)
+    return _in_turn([same, same, others])
+
+
+def _spelling(operator: str) -> str:
+    return operator.rpartition(".")[2].lower().replace("_", "")
+
+
+def _in_turn(queues: Sequence[Iterable[Case]]) -> list[Case]:
+    """An iterator that is given twice has two turns."""
     return [case for case in chain.from_iterable(zip_longest(*queues)) if case is not None]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,17 +71,37 @@ def named_cases(catalog: Catalog, config: Config, options: RunOptions) -> list[C
     return list(dict.fromkeys(picked + untouched))
 
 
+def neighbours(
+    catalog: Catalog, site: Site, known: Expectations, selected: Sequence[Cell], named: Sequence[Case]
+) -> list[Case]:
+    """All that can guard the named cases, best first."""
+
+    def expected(case: Case, cell: Cell) -> set[Outcome]:
+        return {Outcome(word) for rule in known.rules_for(case.id, cell.id) for word in rule.outcomes}
+
+    def failing(case: Case) -> bool:
+        return all(any(not outcome.accepted for outcome in expected(case, cell)) for cell in selected)
+
+    def passes_by_chance(case: Case) -> bool:
+        """The change would get the blame for it."""
+        allowed = (expected(case, cell) for cell in selected)
+        return any(Outcome.PASS in each and any(outcome.against_tvm for outcome in each) for each in allowed)
+
+    ranked = neighbourhood.rank(named, catalog.select(["all"]), failing)
+    return [
+        case for case in ranked if not (passes_by_chance(case) or Frozen.unpack(site.frozen.read(case)).skip)
+    ]
+
+
 def guarding_cases(
     catalog: Catalog,
     named: Sequence[Case],
-    suites: Sequence[str],
+    found: list[Case],
     budget: int,
-    useful: Callable[[Case], bool],
+    suites: Sequence[str],
     shard: tuple[int, int],
 ) -> tuple[list[Case], Guard]:
-    """The whole of `suites`, and the best neighbours that the budget allows."""
-    candidates = catalog.select(["all"]) if named and budget else []
-    found = [case for case in neighbourhood.rank(named, candidates) if useful(case)]
+    """The best neighbours that the budget allows, and the whole of `suites`."""
     whole = catalog.select(suites) if suites else []
     share = [case for case in dict.fromkeys(found[:budget] + whole) if case not in named][
         shard[0] - 1 :: shard[1]
@@ -89,14 +109,6 @@ def guarding_cases(
     ran = len(set(share) & set(found))
     operators = tuple(neighbourhood.families(named))
     return share, Guard(operators, budget, len(found), ran, tuple(suites), "{}/{}".format(*shard))
-
-
-def can_guard(site: Site, known: Expectations, selected: Sequence[Cell], case: Case) -> bool:
-    """Not a case that no cell can be fed, nor one that passes by chance: the change would get the blame."""
-    for rule in (rule for cell in selected for rule in known.rules_for(case.id, cell.id)):
-        if Outcome.PASS in rule.outcomes and any(Outcome(word).against_tvm for word in rule.outcomes):
-            return False
-    return not Frozen.unpack(site.frozen.read(case)).skip
 
 
 def _tvm_version(stack: Stack) -> Version:

@@ -4,8 +4,11 @@ import difflib
 import json
 import zipfile
 
+import numpy as np
 import pytest
 
+from harness import tensors
+from harness.suites import seeds
 from matrix import cells, config, layers
 from matrix.catalog import REGRESSIONS
 from matrix.site import Site
@@ -38,6 +41,17 @@ CARELESS_DIVISOR = (*DIVISOR[:2], DIVISOR[2].replace('kwargs.get("divisor_overri
 X86_HALF_PIXEL = (
     *HALF_PIXEL[:2],
     HALF_PIXEL[2].replace("if attr", 'if __import__("platform").machine() == "x86_64" and attr'),
+)
+
+# Right at one try and wrong at the next.
+FLAKY_HALF_PIXEL = (
+    *HALF_PIXEL[:2],
+    """\
+        with open(__import__("tempfile").gettempdir() + "/tries", "a") as tries:
+            attr = {**attr, "coordinate_transformation_mode": b"" if tries.tell() % 2 else b"half_pixel"}
+            tries.write("x")
+"""
+    + HALF_PIXEL[2],
 )
 
 
@@ -98,6 +112,19 @@ def test_19501_is_fixed_on_one_architecture_and_then_on_both(patch, verify, tmp_
     assert outcomes(record, case) == [("wrong-value", "pass")] * 2
     assert all(item["before_cached"] for item in record["results"])
     assert record["change"]["sha256"] in (tmp_path / "out/summary.md").read_text()
+
+
+@pytest.mark.cells
+def test_a_lucky_pass_is_no_fix_even_with_no_case_named(patch, verify, tmp_path):
+    frozen = dict(seeds.cases())["19501-roi-align-half-pixel"]()
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/bug.onnx").write_bytes(frozen.model)
+    np.savez(tmp_path / "mine/bug.npz", **tensors.decode(frozen.data_sets[0].inputs))
+    (tmp_path / "mine.toml").write_text('format = 1\n[suites.mine]\npath = "mine"\n')
+    options = ("--config", "mine.toml", "--suite", "mine", "--cell", "tvm19-x86_64")
+    code, record, printed = verify("--patch", patch("tvm19", FLAKY_HALF_PIXEL), *options)
+    assert (code, record["verdict"]) == (1, "not-fixed")
+    assert "flaky (pass, pass, wrong-value)" in printed
 
 
 @pytest.mark.cells

@@ -53,8 +53,15 @@ def test_operators_and_suites_take_turns():
         case("node/constant", "Constant"),
         case("opinfo/conv", "conv2d"),
         Case("regressions/bug", "onnx", ("Elu",), "bug", 1, "regressions"),
+        *named,
     ]
-    assert [found.id for found in rank(named, candidates)] == [
-        *("node/elu", "node/conv0", "opinfo/conv", "node/conv1", "node/conv2"),
+    assert [found.id for found in rank(named, candidates, lambda _: False)] == [
+        *("node/elu", "node/conv0", "opinfo/conv", "regressions/bug", "node/conv1", "node/conv2"),
         *("node/celu-expanded", "node/a-large-conv"),
     ]
+
+
+def test_known_failures_get_one_place_in_four():
+    candidates = [case(f"node/{kind}{number}", "Elu") for kind in ("bad", "good") for number in range(6)]
+    ranked = rank([case("bug", "Elu")], candidates, lambda found: "bad" in found.id)
+    assert ["bad" in found.id for found in ranked] == [False, False, False, True] * 2 + [True] * 4

@@ -70,6 +70,7 @@ def test_plain_diff_of_two_trees(repository, tmp_path):
     subprocess.run(["cp", "-r", repository.root, tmp_path / "tvm.orig"], check=True)
     repository.edit(POOL, "= 9", "= 90")
     repository.write("python/tvm/added.py", "x = 1\n")
+    repository.write("tests/python/test_added.py", "assert True\n")
     (repository.root / "python/tvm/topi/old.py").unlink()
 
     def diff(options):
