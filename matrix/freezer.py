@@ -28,7 +28,7 @@ class _Index(msgspec.Struct):
 
 
 class Freezer(ExitStack):
-    """Starts its cell only if the cache lacks something. Leaving the `with` ends it, and saves the indexes."""
+    """Starts its cell only if the cache lacks something. Leaving the `with` ends it and saves indexes."""
 
     def __init__(self, site: Site, before_starting: Callable[[], None]) -> None:
         super().__init__()

@@ -57,7 +57,8 @@ class Relax:
         return "\n".join(module.inspect_source("asm") for module in kernels)
 
     def runner(self, compiled: Any) -> Runner:
-        main = tvm.relax.VirtualMachine(compiled, tvm.cpu())["main"]
+        # The default allocator's pool would hand a kernel the outputs of earlier cases.
+        main = tvm.relax.VirtualMachine(compiled, tvm.cpu(), memory_cfg="naive")["main"]
         return lambda inputs: _to_numpy(main(*map(tvm.runtime.tensor, inputs.values())))
 
     def save(self, compiled: Any) -> Library:

@@ -91,7 +91,8 @@ class Relay:
             return {name: _to_tvm(inputs[name]) for name in compiled.parameters}
 
         if compiled.uses_vm:
-            machine = tvm.runtime.vm.VirtualMachine(tvm.runtime.vm.Executable(compiled.module), tvm.cpu())
+            executable = tvm.runtime.vm.Executable(compiled.module)
+            machine = tvm.runtime.vm.VirtualMachine(executable, tvm.cpu(), memory_cfg="naive")
             return lambda inputs: _to_numpy(machine.invoke("main", *wanted(inputs).values()))
         graph = graph_executor.GraphModule(compiled.module["default"](tvm.cpu()))
 

@@ -72,11 +72,13 @@ def named(*names):
 
 
 def test_a_fault_costs_one_case_and_is_blamed_on_its_owner(engine, light):
-    site = Site(msgspec.structs.replace(config.load(light), timeout=6, memory_gb=1.5), engine)
-    frozen = named("crash", "hang", "hog", "flood", "flaky", "reference_crash", "reference_hang", "fine")
+    site = Site(msgspec.structs.replace(config.load(light), memory_gb=1), engine)
+    frozen = named("crash", "hog", "flood", "flaky", "reference_crash", "fine")
     frozen["stored"] = onnx_case.freeze(model("reference_crash"), [{"x": X}], [[X]])
     frozen["ours"] = replace(frozen["fine"], data_sets=(DataSet(b"not tensors"),))
     results = outcomes(site, "tvm27-x86_64", frozen)
+    site = Site(msgspec.structs.replace(config.load(light), timeout=3), engine)
+    results |= outcomes(site, "tvm27-x86_64", named("hang", "reference_hang"))
 
     hog = results.pop("hog")  # a container's limit kills; the local engine's makes the allocation fail
     assert hog.outcome == {"local": "error", "docker": "crash"}[engine]
@@ -96,6 +98,13 @@ def test_a_fault_costs_one_case_and_is_blamed_on_its_owner(engine, light):
     assert results["crash"].seen == ("crash", "crash")
     assert results["flaky"].seen == ("wrong-value", "pass")
     assert results["reference_crash"].tvm_hash == results["fine"].tvm_hash  # TVM still ran
+
+
+def test_a_kernel_that_never_writes_its_output_cannot_pass_on_zeros(cli):
+    empty_sum = "g (float[2, 0] x) => (float[2] y) <int64[1] a = {1}> { y = ReduceSum <keepdims = 0> (x, a) }"
+    (cli.folder / "sum.onnxtxt").write_text(f'<ir_version: 8, opset_import: ["": 17]> {empty_sum}')
+    [result] = cli("run", "--engine=local", "--cell=tvm27-x86_64", "--case=sum.onnxtxt").results.values()
+    assert result["seen"] == ["wrong-value", "wrong-value"]
 
 
 def test_a_worker_that_hangs_as_a_whole_is_given_up(engine, light, cli):
