@@ -260,7 +260,9 @@ def half_pixel_shift(random: Random) -> Trial:
             nodes = f'y = Resize<mode="{mode}", {setting}>(x, , , s)'
             sizes = ints(1, 1, int(height * random.uniform(1.3, 3)), int(width * random.uniform(0.4, 3)))
             inputs = {"x": x.astype(pick(random, F32, F32, F16)), "s": sizes}
-    return Computation(nodes, inputs), Computation(nodes.replace(right, wrong), inputs).reference()
+    case, shifted = Computation(nodes, inputs), Computation(nodes.replace(right, wrong), inputs).reference()
+    # At a few scales both conventions take the same nearest pixels, and there is no fault to find.
+    return half_pixel_shift(random) if np.array_equal(shifted, case.reference()) else (case, shifted)
 
 
 def dropped_nan(random: Random) -> Trial:
@@ -364,7 +366,7 @@ def measure(kinds: dict[str, list[Maker]], trials: int, seed: int, *, wrong: boo
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1000, help="in each direction")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     start = time.monotonic()
     false_alarms = measure(HONEST, options.trials, options.seed, wrong=False)
