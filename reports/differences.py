@@ -183,9 +183,13 @@ def _history(steps: Sequence[tuple[str, Result]]) -> str:
     return ", ".join(told)
 
 
-def since(earlier: Iterable[Result], later: Iterable[Result]) -> list[Change]:
+def since(earlier: Sequence[Result], later: Sequence[Result]) -> list[Change]:
     """In the order of CHANGE_KINDS. Moves among pass, rounding and disputed are no changes."""
-    before = {(result.case, result.cell): result for result in earlier}
+    # Another tool's old.xml and new.xml are one cell, though their names differ.
+    single = all(
+        len({r.cell for r in run}) == 1 and not any(r.digest for r in run) for run in (earlier, later)
+    )
+    before = {(result.case, later[0].cell if single else result.cell): result for result in earlier}
     changes = []
     for new in later:
         old = before.pop((new.case, new.cell), None)

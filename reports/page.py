@@ -133,7 +133,8 @@ def _sections(
     )
     yield "arch", "Differs between architectures", "", wording.architectures(report, "verdict")
     if changes is not None:
-        since = ((c.case, [c.cell], wording.change(c)) for c in changes)
+        # What vanished has no mark in the grid to show its cell.
+        since = ((c.case, [c.cell], wording.change(c) + f" in {c.cell}" * (c.after is None)) for c in changes)
         yield "since", "Since the earlier run", wording.changes(changes), since
     versions = ((v.case, v.cells, f"{v.message} ({', '.join(v.where)})") for v in report.version_changes)
     yield "version", "Changed between TVM versions", "", versions

@@ -186,7 +186,6 @@ grid.addEventListener("keydown", (event) => {
 function fitGrid() {
   const room = (document.querySelector("header").clientWidth - 270) / cells.length;
   grid.className = room >= 88 ? "wide" : room >= 52 ? "compact" : "stacked";
-  grid.style.setProperty("--cells", cells.length);
 }
 
 new ResizeObserver(fitGrid).observe(document.querySelector("header"));

@@ -75,6 +75,7 @@ addEventListener("keydown", (event) => {
   }
 });
 
+document.body.style.setProperty("--cells", cells.length);
 drawSurroundings();
 fitGrid();
 await followUrl();

@@ -86,3 +86,9 @@ def test_changes_since_an_earlier_run():
         "g appeared",
         "f vanished",
     ]
+
+
+@pytest.mark.parametrize(("digest", "kinds"), [("", ["broke"]), ("d", ["appeared", "vanished"])])
+def test_only_another_tools_single_files_are_compared_whatever_their_names(digest, kinds):
+    changes = since([result("a", "old", digest=digest)], [result("a", "new", "failed", digest=digest)])
+    assert [change.kind for change in changes] == kinds

@@ -154,7 +154,9 @@ def test_gaps_conflicts_and_changes_are_shown(visit):
     tab = visit(merged, f"case=a&cell={X86}", against=report({"a": "pass", "gone": "pass"}, [X86]))
     expect(tab.locator(".alert")).to_contain_text(f"{ARM} No results")
     expect(tab.locator("#panel li")).to_have_text(["crash", "pass"])
-    expect(tab.locator("#section-since .why")).to_have_text(["broke: pass to crash", "vanished: was pass"])
+    expect(tab.locator("#section-since .why")).to_have_text(
+        ["broke: pass to crash", f"vanished: was pass in {X86}"]
+    )
     tab.locator("#section-conflict").get_by_label(f"a in {ARM}: missing").click()
     expect(tab.locator("#panel")).to_contain_text("no file has its result")
 
