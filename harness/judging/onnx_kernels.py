@@ -24,6 +24,10 @@ def find(operator: str, attributes: Attributes, opset: int, outputs: int) -> Ker
     match operator:
         case "Resize":
             return onnx_windows.resize if opset >= 11 else onnx_windows.upsample
+        case "RoiAlign":
+            # Before opset 16 it has no such attribute, and shifts nothing.
+            older = {"coordinate_transformation_mode": "output_half_pixel"} if opset < 16 else {}
+            return lambda given, *inputs: onnx_windows.roi_align({**given, **older}, *inputs)
         case "RNN" | "GRU" | "LSTM":
             return onnx_recurrences.kernel(operator)
         case "MaxPool" if outputs == 1:

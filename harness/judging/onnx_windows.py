@@ -166,3 +166,29 @@ def _sampled(attributes: Attributes, x: Array, axis: int, source: Array, scale: 
 
 def _on_axis(vector: Array, axis: int, rank: int) -> Array:
     return vector.reshape([-1 if at == axis else 1 for at in range(rank)])
+
+
+def roi_align(attributes: Attributes, x: Array, boxes: Array, images: Array) -> Array:
+    """Mode max takes the largest interpolated sample, as the specification says. ONNX Runtime and ONNX's test
+    data take the largest weighted corner."""
+    if not np.isfinite(x).all():  # a weight of zero would spread it over every bin
+        raise ValueError("its input has a NaN or an infinity")
+    shifted = attributes.get("coordinate_transformation_mode", "half_pixel") == "half_pixel"
+    bins = attributes.get("output_height", 1), attributes.get("output_width", 1)
+
+    def weights(start: float, end: float, count: int, size: int) -> Array:
+        """For each bin and each of its samples, the weight of each pixel along one axis."""
+        start, end = (edge * attributes.get("spatial_scale", 1.0) - 0.5 * shifted for edge in (start, end))
+        width = (end - start if shifted else max(end - start, 1.0)) / count
+        samples = attributes.get("sampling_ratio", 0) or max(math.ceil(width), 0)
+        places = start + width * (np.arange(count)[:, None] + (np.arange(samples) + 0.5) / max(samples, 1))
+        nearness = 1 - np.abs(np.clip(places, 0, size - 1)[..., None] - np.arange(size))
+        return np.asarray(np.maximum(nearness, 0) * ((places >= -1) & (places <= size))[..., None])
+
+    result = np.zeros((len(boxes), x.shape[1], *bins))
+    for index, (left, top, right, bottom) in enumerate(boxes):
+        rows, columns = weights(top, bottom, bins[0], x.shape[2]), weights(left, right, bins[1], x.shape[3])
+        sampled = np.einsum("ish,chw,jtw->cijst", rows, x[images[index]], columns, optimize=True)
+        if sampled.size:
+            result[index] = sampled.max((3, 4)) if attributes.get("mode") == "max" else sampled.mean((3, 4))
+    return result

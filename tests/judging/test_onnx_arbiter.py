@@ -35,6 +35,17 @@ def test_pools(operator):
         )
 
 
+@pytest.mark.parametrize(
+    ("opset", "alignment"), [(10, ""), (16, ""), (16, ', coordinate_transformation_mode="output_half_pixel"')]
+)
+def test_roi_align(opset, alignment):
+    boxes = np.array([[0.5, 1, 6.2, 4.4], [-3, -2.5, 15, 13], [2, 2, 2.3, 2.2]], F32)
+    for ratio, scale in itertools.product([0, 2], [0.5, 1.0]):
+        sizes = f"output_height=2, output_width=3, sampling_ratio={ratio}, spatial_scale={scale}"
+        node = f"y = RoiAlign<{sizes}{alignment}>(x, r, b)"
+        check(node, opset=opset, x=(2, 2, 7, 9), r=boxes, b=ints(1, 0, 1))
+
+
 def test_a_pool_keeps_nan():
     case = Computation("y = AveragePool<kernel_shape=[2]>(x)", {"x": np.array([[[np.nan, 1, 3]]], F32)})
     np.testing.assert_array_equal(OnnxArbiter(case.model, case.inputs).outputs()[0], [[[np.nan, 2]]])
