@@ -72,6 +72,8 @@ env:
   TVM_MATRIX_CACHE: ${{ github.workspace }}/cache
   TVM_MATRIX_TORCH_INDEX: ${{ inputs.torch-index }}
 
+# Plans and results go in the runner's temporary folder, which is emptied for each job. On a self-hosted
+# runner the workspace is not, and an earlier run's results could stand in for lost ones.
 jobs:
   plan:
     name: Plan
@@ -118,12 +120,12 @@ jobs:
           OPTION_X86_RUNNER: ${{ inputs.x86-runner }}
           OPTION_ARM_RUNNER: ${{ inputs.arm-runner }}
         run: |
-          matrix=$(with-options tvm-matrix plan --out ../plan)
+          matrix=$(with-options tvm-matrix plan --out "$RUNNER_TEMP/plan")
           echo "matrix=$matrix" >>"$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ inputs.name }}-plan
-          path: plan
+          path: ${{ runner.temp }}/plan
           if-no-files-found: error
           overwrite: true
           retention-days: 7
@@ -152,7 +154,7 @@ jobs:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: ${{ inputs.name }}-plan
-          path: plan
+          path: ${{ runner.temp }}/plan
       # A layer is named by its locks, so each is stored once, however many cells share it.
       - if: matrix.layers.tools
         uses: actions/cache@27d5ce7f107fe9357f9df03efb73ab90386fccae # v5.0.5
@@ -182,12 +184,12 @@ jobs:
           OPTION_MODE: ${{ matrix.mode }}
           OPTION_CONFIG: ${{ inputs.config }}
           OPTION_ENGINE: ${{ inputs.engine }}
-        run: with-options tvm-matrix run --plan ../plan --out ../out
+        run: with-options tvm-matrix run --plan "$RUNNER_TEMP/plan" --out "$RUNNER_TEMP/out"
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ inputs.name }}-results-${{ matrix.id }}
-          path: out
+          path: ${{ runner.temp }}/out
           overwrite: true
           retention-days: 7
 
@@ -210,28 +212,30 @@ jobs:
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: ${{ inputs.name }}-plan
-          path: plan
+          path: ${{ runner.temp }}/plan
       - uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           pattern: ${{ inputs.name }}-results-*
-          path: results
+          path: ${{ runner.temp }}/results
       - id: earlier
         if: always() && inputs.against
         uses: actions/download-artifact@3e5f45b2cfb9172054b4087a40e8e0b5a5461e7c # v8.0.1
         with:
           name: ${{ inputs.against }}
-          path: earlier
+          path: ${{ runner.temp }}/earlier
       - name: Merge the results
         if: always()
+        working-directory: ${{ runner.temp }}
         env:
           OPTION_AGAINST: ${{ steps.earlier.outcome == 'success' && 'earlier' || '' }}
         run: with-options tvm-matrix report results --plan plan --github --out out
       - name: Write the summary
         if: always()
+        working-directory: ${{ runner.temp }}
         run: if [[ -f out/summary.md ]]; then cat out/summary.md >>"$GITHUB_STEP_SUMMARY"; fi
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ inputs.name }}-report
-          path: out
+          path: ${{ runner.temp }}/out
           overwrite: true

@@ -103,13 +103,14 @@ jobs:
             OPTION_CASE=$(python ../tool/.github/bin/changed_cases.py "$CASES")
             export OPTION_CASE
           fi
-          with-options tvm-matrix verify --checkout . --base HEAD^1 --engine local --out ../out
+          with-options tvm-matrix verify --checkout . --base HEAD^1 --engine local --out "$RUNNER_TEMP/out"
       - name: Write the summary
         if: always()
+        working-directory: ${{ runner.temp }}
         run: if [[ -f out/summary.md ]]; then cat out/summary.md >>"$GITHUB_STEP_SUMMARY"; fi
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
         with:
           name: ${{ inputs.name }}
-          path: out
+          path: ${{ runner.temp }}/out
           overwrite: true

@@ -84,8 +84,11 @@ class Player:
         job = Job(
             workspace, {"inputs": self.inputs, "github": github, "job": own, "matrix": matrix, "steps": {}}
         )
+        (workspace / "temp").mkdir()
+        job.context["runner"] = {"temp": workspace / "temp"}
         declared = self.workflow["jobs"][name]
-        environment = os.environ | {"PATH": os.defpath, "COLUMNS": "200"} | job.expand(self.workflow["env"])
+        environment = os.environ | {"PATH": os.defpath, "COLUMNS": "200", "RUNNER_TEMP": workspace / "temp"}
+        environment |= job.expand(self.workflow["env"])
         for step in declared["steps"]:
             condition = step.get("if", "'yes'")
             if (job.ok or "always()" in condition) and job.evaluate(condition):
@@ -105,7 +108,7 @@ class Player:
         files = {"GITHUB_OUTPUT": job.workspace / "output", "GITHUB_STEP_SUMMARY": job.workspace / "summary"}
         done = subprocess.run(
             ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
-            cwd=job.workspace / step.get("working-directory", ""),
+            cwd=job.workspace / job.expand(step).get("working-directory", ""),
             env=environment | files | job.expand(step.get("env", {})),
             capture_output=True,
             text=True,

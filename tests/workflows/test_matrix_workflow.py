@@ -69,7 +69,7 @@ def test_the_report_is_compared_with_an_earlier_one(github):
     github.inputs["against"] = "last-night"
     merge = github.play("report")
     assert merge.ok, merge.log
-    changes = json.loads((merge.workspace / "out" / "results.json").read_text())["against"]
+    changes = json.loads((github.artifacts / "tvm-matrix-report" / "results.json").read_text())["against"]
     assert [change["case"] for change in changes] == ["neg"]
 
 

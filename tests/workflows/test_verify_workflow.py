@@ -45,6 +45,13 @@ def test_the_change_is_every_commit_of_the_pull_request_and_none_of_the_base(pla
     assert "it changes C++ or the build (src/first.cc and src/second.cc)" in job.log
 
 
+def test_the_pull_requests_case_reaches_verify(player, pull_request):
+    fork = pull_request("python/tvm/new.py", "tests/matrix/not-binary.onnx", "tests/matrix/not-binary.npz")
+    job = player("verify.yml", fork, {"cases": "tests/matrix"}).play("verify")
+    assert job.code == 2
+    assert "error: tests/matrix/not-binary." in job.log
+
+
 def test_a_mistyped_folder_of_cases_fails(player, pull_request):
     job = player("verify.yml", pull_request("python/tvm/new.py"), {"cases": "tests/matrics"}).play("verify")
     assert job.code == 2
