@@ -41,21 +41,23 @@ def of_cell(
     }
     if "patch" in root:
         environment["TVM_MATRIX_PATCH"] = str(root["patch"])
+    python = python_command(root["python"], cell.stack.python, cell.arch)
     if cell.arch == host:
-        return Launch(native_python(root["python"], cell.stack.python, host), environment)
+        return Launch(python, environment)
     environment |= {
         "QEMU_LD_PREFIX": str(root["python"] / sysroot(cell.arch)),
         "QEMU_CPU": cell.profile.qemu_cpu,
         "QEMU_TB_SIZE": "1024",  # LLVM overflows the default buffer, and is then translated for every case
     }
     qemu = root["tools"] / "bin" / f"qemu-execve-{cell.arch}"
-    return Launch((str(qemu), str(root["python"] / "bin" / f"python{cell.stack.python}")), environment)
+    return Launch((str(qemu), *python), environment)
 
 
-def native_python(root: PurePath, version: str, arch: Arch) -> tuple[str, ...]:
-    """Started through the layer's own loader, so that libm is the pinned one on every machine."""
+def python_command(root: PurePath, version: str, arch: Arch) -> tuple[str, ...]:
+    """Started through the layer's own loader, so that libm and libstdc++ are the pinned ones everywhere."""
     glibc = root / sysroot(arch) / "lib64"
-    return str(glibc / _LOADERS[arch]), "--library-path", str(glibc), str(root / "bin" / f"python{version}")
+    libraries = f"{glibc}:{root / 'lib'}"
+    return str(glibc / _LOADERS[arch]), "--library-path", libraries, str(root / "bin" / f"python{version}")
 
 
 def sysroot(arch: Arch) -> str:

@@ -11,6 +11,7 @@ from rich.console import Console
 from harness.cases import Case
 from matrix import cells, config, expectations, plans
 from matrix.catalog import Catalog
+from matrix.errors import UsageError
 from matrix.options import RunOptions
 from matrix.outfolder import claim, withdraw_report
 from matrix.scheduler import Policy, Scheduler, Work
@@ -21,6 +22,8 @@ from reports.run import CellRun, Plan
 
 def run(options: RunOptions = RunOptions()) -> int:
     shard, shards = options.shard_numbers()
+    if options.plan and (options.suite or options.case or options.k):
+        raise UsageError("a plan has its own cases. Give --suite, --case and -k to `tvm-matrix plan`.")
     settings = config.load(options.config)
     known = expectations.load(settings, options.expectations)
     selected = cells.select(settings, options.cell)

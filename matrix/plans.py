@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -63,11 +62,7 @@ def read(folder: Path) -> Planned:
 
 
 def adopt(folder: Path, site: Site, cells: Sequence[Cell], shards: int) -> tuple[Plan, dict[str, Case]]:
-    """Take over a plan's cases and locks, for a job that runs these of its cells.
-
-    The plan that is returned has only these cells, since the job does not answer for the others. The merge
-    does, and reads them from the folder.
-    """
+    """Take over a plan's cases and locks, for a job that runs these of its cells."""
     planned = read(folder)
     if strangers := [cell.id for cell in cells if cell.id not in planned.plan.cells]:
         raise UsageError(
@@ -84,8 +79,7 @@ def adopt(folder: Path, site: Site, cells: Sequence[Cell], shards: int) -> tuple
             raise UsageError(
                 f"{folder} lacks the case {case.id}, or it is damaged. Make the plan again."
             ) from None
-    own = replace(planned.plan, cells=tuple(cell.id for cell in cells))
-    return own, {case.id: case for case in planned.cases}
+    return planned.plan, {case.id: case for case in planned.cases}
 
 
 def _adopt_locks(planned: Planned, config: Config, cells: Sequence[Cell]) -> None:

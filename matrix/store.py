@@ -187,7 +187,7 @@ def _install(layer: Layer, staging: Path) -> None:
 
 def _compile_bytecode(python_root: Path, layer: Layer, root: Path) -> None:
     """Bytecode is the same on every architecture, so this machine's build of the cell's Python makes it."""
-    python = launch.native_python(python_root, layer.python, this_arch())
+    python = launch.python_command(python_root, layer.python, this_arch())
     options = ["-qq", "-f", "--invalidation-mode", "unchecked-hash", "-x", r"/(tests|idlelib|3rdparty)/"]
     try:
         processes.run([*python, "-IB", "-W", "ignore", "-m", "compileall", *options, str(root)], {})

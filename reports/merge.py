@@ -21,7 +21,8 @@ __all__ = ["Report", "load", "merge"]
 def load(paths: Sequence[str | Path], *, shard: int | None = None, plan: Plan | None = None) -> Report:
     """Merge JUnit files and folders of them. `CELL=PATH` names the cell of another tool's file.
 
-    With `shard`, only that shard's cases are due. With `plan`, its cases are due even if no file carries it.
+    `shard` is for the job that made the files: only its own cells, and that shard's cases, are due.
+    With `plan`, its cases are due even if no file carries it.
     """
     found = sources.read(paths, may_be_empty=plan is not None)
     if plan is not None and all(run.plan != plan for run in found.runs):
@@ -44,9 +45,9 @@ def merge(runs: Iterable[CellRun], *, shard: int | None = None) -> Report:
     for own in by_cell.values():
         own.sort(key=lambda run: (run.shard, records.dump(run.cell), plans.index(run.plan)))
     shards = max((plan.shards for plan in plans), default=1)
+    ids = set(by_cell) if shard else {*by_cell, *(cell for plan in plans for cell in plan.cells)}
     shard = shard if shards > 1 else None
 
-    ids = {*by_cell, *(cell for plan in plans for cell in plan.cells)}
     cells = _ordered([_describe(cell, by_cell[cell]) for cell in ids], plans)
     results: list[Result] = []
     gaps: list[Gap] = []

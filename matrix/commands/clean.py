@@ -24,6 +24,7 @@ _OURS = {
     "layers": rf"[a-z]+-{_KEY}(\.partial|\.lock)?",
     "cases": rf"[0-9a-f]{{64}}|{_KEY}\.json",
     "results": rf"{_KEY}\.jsonl",
+    "linters": _KEY,  # the tests keep actionlint here
     "tmp": r"worker-\w+",
 }
 

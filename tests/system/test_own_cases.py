@@ -91,6 +91,13 @@ def test_every_form_of_input_and_output_is_compared(cli):
     assert {case for (case, _), result in again.results.items() if not result["cached"]} == {"added"}
 
 
+@pytest.mark.parametrize("cell", ["tvm19-x86_64", "tvm19-aarch64"])
+def test_exec_has_the_cells_own_cxx_runtime_whatever_is_imported_first(cli, cell):
+    code = "import onnxruntime, platform; print(platform.machine()); raise SystemExit(7)"
+    run = cli("exec", cell, "--", "-c", code)
+    assert (run.code, run.text.split()[-1]) == (7, cell.split("-")[1]), run.text
+
+
 def test_a_case_py_that_raises_exits_2(cli):
     (cli.folder / "bad.py").write_text(script(inputs="[torch.ones(2), 1 / 0]"))
     run = cli("run", *CELLS, "--case", "bad.py")
