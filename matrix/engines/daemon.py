@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import docker
 import docker.errors
+import docker.utils
 import paramiko
 import requests
 import urllib3
@@ -25,17 +27,23 @@ FAILURES = (
 )
 
 
+class _Client(docker.APIClient):
+    def merge_environment_settings(self, url: Any, proxies: Any, stream: Any, verify: Any, cert: Any) -> Any:
+        """REQUESTS_CA_BUNDLE, set for a company's proxy, must not displace the daemon's own authority."""
+        return super().merge_environment_settings(url, proxies, stream, verify or self.verify, cert)
+
+
 def connect(address: str = "") -> docker.APIClient:
     """`address` is a Docker context's name or a URL. Without one, the daemon is the docker command's."""
     try:
-        if not address:
-            return docker.from_env().api
         if "://" in address:
-            return docker.APIClient(address)
-        context = docker.ContextAPI.get_context(address)
-        if context is None:
+            return _Client(address)
+        settings = {} if address else docker.utils.kwargs_from_env()
+        if "base_url" not in settings:
+            settings |= docker.ContextAPI.kwargs_from_context(address or None)
+        if address and not settings:
             raise unknown("Docker context", address, (item.name for item in docker.ContextAPI.contexts()))
-        return docker.APIClient(context.Host, tls=context.TLSConfig or False)
+        return _Client(**settings)
     except (*FAILURES, OSError) as error:
         where = f"at {address}" if address else "here"
         remedy = "Check it with `docker info`" + ("." if address else ", or use --engine local.")

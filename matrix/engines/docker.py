@@ -111,6 +111,7 @@ class DockerEngine:
                 environment=command.environment,
                 working_dir="/tmp",
                 stdin_open=True,  # and closed when we detach, however that comes about
+                stop_signal="SIGKILL",  # a container's first process ignores SIGTERM
                 use_config_proxy=False,
                 labels={_OWNER: f"{_this_host()}:{os.getpid()}", f"{daemon.LABEL}.cell": cell.id},
                 host_config=confinement,

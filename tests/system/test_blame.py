@@ -74,7 +74,7 @@ def named(*names):
 def test_a_fault_costs_one_case_and_is_blamed_on_its_owner(engine, light):
     site = Site(msgspec.structs.replace(config.load(light), memory_gb=1), engine)
     frozen = named("crash", "hog", "flood", "flaky", "reference_crash", "fine")
-    frozen["stored"] = onnx_case.freeze(model("reference_crash"), [{"x": X}], [[X]])
+    frozen["stored"] = onnx_case.freeze(model("reference_crash"), [{"x": X}], [[X.clip(0)]])
     frozen["ours"] = replace(frozen["fine"], data_sets=(DataSet(b"not tensors"),))
     results = outcomes(site, "tvm27-x86_64", frozen)
     site = Site(msgspec.structs.replace(config.load(light), timeout=3), engine)
@@ -90,10 +90,11 @@ def test_a_fault_costs_one_case_and_is_blamed_on_its_owner(engine, light):
         "flaky": ("wrong-value", None, False),
         "reference_crash": ("no-reference", "reference", True),
         "reference_hang": ("no-reference", "reference", True),
-        "stored": ("wrong-value", None, False),
+        "stored": ("pass", None, True),
         "ours": ("broken", "load", False),
         "fine": ("pass", None, True),
     }
+    assert results["stored"].reference == "the stored outputs"
     assert "SIGABRT" in results["crash"].message
     assert results["crash"].seen == ("crash", "crash")
     assert results["flaky"].seen == ("wrong-value", "pass")

@@ -101,7 +101,7 @@ def test_the_daemon_stops(cli, call, dockerd):
         dockerd.start()
     assert run.code == 3
     assert "Engine: docker" in run.text
-    assert "no Docker daemon answers" in run.text or "daemon stopped answering" in run.text
+    assert "Docker daemon" in run.text.partition("error:")[2]
     assert sorted(case for case, _ in run.results) == ["quick0", "quick1"]
     assert_recovers(cli, *call)
 
