@@ -71,7 +71,11 @@ def _investigate(asked: VerifyOptions, options: RunOptions) -> Findings:
     suites = [] if options.k else list(options.suite)
     if asked.default_suites or not (named or suites):
         suites = list(dict.fromkeys([*suites, *settings.default_suites]))
-    found = selection.neighbours(catalog, site, known, selected, named) if named and asked.neighbours else []
+    found = (
+        selection.neighbours(catalog, site, known, [*changed.values()], named)
+        if named and asked.neighbours
+        else []
+    )
     others, guard = selection.guarding_cases(catalog, named, found, asked.neighbours, suites, shard)
     policy = pipeline.policy(options)
     if asked.wheel and policy.mode is Mode.CROSS:

@@ -42,7 +42,8 @@ class Findings:
         if comparison.named and guard.budget:
             parts.append(
                 f"{guard.neighbours_run:,} of the {count(guard.neighbours_found, 'case')} that use "
-                f"{listing(guard.operators, 'or') or 'the same operators'} (budget {guard.budget:,})"
+                f"{listing(guard.operators, 'or') or 'the same operators'} and that the change can reach "
+                f"(budget {guard.budget:,})"
             )
         if guard.suites:
             parts.append(f"the suite{'s' * (len(guard.suites) > 1)} {listing(guard.suites)}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain, zip_longest
 
 from harness.cases import Case
@@ -30,6 +30,7 @@ _GROUPS = """
 """
 _FAMILIES = {name: group.split()[0] for group in re.split(r"[|\n]", _GROUPS) for name in group.split()}
 _DECORATION = r"^reduce|^native|[123]d(withindices)?$|(withsizes)?(copy)?$|(?<=norm)alization$"
+_FRONTENDS = {"onnx": r"rela[xy]/frontend/onnx[/.]", "torch": r"rela[xy]/frontend/(torch/|pytorch)"}
 _LARGE = 4 << 20  # bytes; such a case costs as much as many others
 
 _Queues = dict[tuple[bool, int], dict[str, list[Case]]]  # by likeness and operator, then by suite
@@ -44,6 +45,14 @@ def family(operator: str) -> str:
 def families(cases: Iterable[Case]) -> list[str]:
     names = dict.fromkeys(family(operator) for case in cases for operator in case.operators)
     return [name for name in names if name != "constant"]
+
+
+def reachable(paths: Collection[str]) -> set[str]:
+    """The kinds of case that a change to these files of the package can affect."""
+    alone = {
+        kind for kind, pattern in _FRONTENDS.items() if paths and all(re.match(pattern, p) for p in paths)
+    }
+    return alone or set(_FRONTENDS)
 
 
 def rank(named: Sequence[Case], candidates: Iterable[Case], failing: Callable[[Case], bool]) -> list[Case]:

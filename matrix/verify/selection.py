@@ -74,7 +74,7 @@ def named_cases(catalog: Catalog, config: Config, options: RunOptions) -> list[C
 def neighbours(
     catalog: Catalog, site: Site, known: Expectations, selected: Sequence[Cell], named: Sequence[Case]
 ) -> list[Case]:
-    """All that can guard the named cases, best first."""
+    """All that can guard the named cases, best first. `selected` are the cells with the change."""
 
     def expected(case: Case, cell: Cell) -> set[Outcome]:
         return {Outcome(word) for rule in known.rules_for(case.id, cell.id) for word in rule.outcomes}
@@ -87,7 +87,11 @@ def neighbours(
         allowed = (expected(case, cell) for cell in selected)
         return any(Outcome.PASS in each and any(outcome.against_tvm for outcome in each) for each in allowed)
 
-    ranked = neighbourhood.rank(named, catalog.select(["all"]), failing)
+    # Loading torch is half of an emulated worker's start, and in vain for a change to the ONNX frontend.
+    kinds = neighbourhood.reachable({path for cell in selected for path, _ in cell.patch})
+    ranked = neighbourhood.rank(
+        named, [case for case in catalog.select(["all"]) if case.kind in kinds], failing
+    )
     return [
         case for case in ranked if not (passes_by_chance(case) or Frozen.unpack(site.frozen.read(case)).skip)
     ]

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.cases import Case
-from matrix.verify.neighbourhood import family, rank
+from matrix.verify.neighbourhood import family, rank, reachable
 
 
 def case(name, *operators, size=1):
@@ -65,3 +65,10 @@ def test_known_failures_get_one_place_in_four():
     candidates = [case(f"node/{kind}{number}", "Elu") for kind in ("bad", "good") for number in range(6)]
     ranked = rank([case("bug", "Elu")], candidates, lambda found: "bad" in found.id)
     assert ["bad" in found.id for found in ranked] == [False, False, False, True] * 2 + [True] * 4
+
+
+def test_only_a_change_within_one_frontend_spares_the_other():
+    onnx, torch = "relax/frontend/onnx/onnx_frontend.py", "relay/frontend/pytorch.py"
+    assert (reachable([onnx]), reachable([torch])) == ({"onnx"}, {"torch"})
+    for paths in ([], [onnx, torch], [onnx, "topi/nn/pooling.py"], ["relax/frontend/common.py"]):
+        assert reachable(paths) == {"onnx", "torch"}
