@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from harness.results import Outcome, Result
+from harness.results import Mode, Outcome, Result
 from matrix.verify.change import Identity
 from matrix.verify.selection import Guard
 from matrix.verify.verdict import Comparison, Pair, Verdict, failing, right
@@ -34,6 +34,11 @@ class Findings:
             said.append(f"Nothing was compared before the change for {listing(idle)}, which proves nothing.")
         ran = {run.cell.arch for run in comparison.before}
         said += [f"No {name} cell was run." for arch, name in _ARCHES.items() if arch not in ran]
+        if crossed := sum(p.after is not None and p.after.mode is Mode.CROSS for p in comparison.pairs):
+            said.append(
+                f"Cross mode made {count(crossed, 'result')} of cases that are not named, "
+                "so the change ran on x86-64 for those."
+            )
         return list(filter(None, said))
 
     def guarded(self) -> str:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from rich.console import Console
 
-from harness.results import Outcome, Result
+from harness.results import Mode, Outcome, Result
 from matrix.verify import proof
 from matrix.verify.change import Identity
 from matrix.verify.findings import Findings
@@ -22,6 +22,7 @@ RESULTS = {
     "arbitrated": Result(Outcome.DISPUTED, with_arbiter=True),
     "flaky": Result(Outcome.ROUNDING, seen=(Outcome.PASS, Outcome.ROUNDING)),
     "known": Result(Outcome.WRONG_VALUE, reason="The divisor is ignored."),
+    "crossed": Result(Outcome.PASS, mode=Mode.CROSS),
     "surprise": Result(Outcome.PASS, expected=False),
 }
 
@@ -108,6 +109,8 @@ def test_what_the_proof_falls_short_of_is_said():
     ]
     native = Comparison(comparison.before[:1], comparison.after[:1], ("bug",))
     assert findings(native).reasons()[-1] == "No AArch64 cell was run."
+    crossed = compare({"bug": "wrong>pass", "other": "pass>pass crossed>crossed"})
+    assert findings(crossed).reasons()[-1].startswith("Cross mode made 1 result")
 
 
 def test_the_files(tmp_path):
