@@ -43,6 +43,14 @@ class Adapter(Protocol):
     def restore(self, library: Library) -> Runner: ...
 
 
+def trains(model: Any) -> bool:
+    """Whether an ONNX model normalises in training mode, which Relax's usual pass for imported models would
+    silently turn into inference mode."""
+    return any(
+        item.name == "training_mode" and item.i for node in model.graph.node for item in node.attribute
+    )
+
+
 def load(settings: Settings) -> Adapter:
     # TVM imports torch if it can, which takes longer than all the rest.
     sys.modules.setdefault("torch", None)  # type: ignore[arg-type]

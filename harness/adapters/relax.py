@@ -11,7 +11,7 @@ import numpy as np
 import tvm
 import tvm_ffi
 
-from harness.adapters import Library, Runner, llvm
+from harness.adapters import Library, Runner, llvm, trains
 from harness.protocol import Settings
 from harness.tensors import Array
 
@@ -31,7 +31,8 @@ class Relax:
     def import_onnx(self, model: Any) -> Any:
         from tvm.relax.frontend.onnx import from_onnx
 
-        return tvm.relax.transform.DecomposeOpsForInference()(from_onnx(model))
+        module = from_onnx(model)
+        return module if trains(model) else tvm.relax.transform.DecomposeOpsForInference()(module)
 
     def export_onnx(self, source: str) -> tuple[Any, Any]:
         raise NotImplementedError("Relax has no exporter")
@@ -45,7 +46,7 @@ class Relax:
     def import_torch(self, traced: Any, inputs: Mapping[str, Array]) -> Any:
         from tvm.relax.frontend.torch import from_exported_program
 
-        return tvm.relax.transform.DecomposeOpsForInference()(from_exported_program(traced))
+        return from_exported_program(traced)
 
     def compile(self, module: Any) -> Any:
         target = llvm.target(self._settings)

@@ -15,6 +15,8 @@ from harness.tensors import FLOATS, Array
 _CLOSE_CALL = 4  # times the allowance
 _FEW = 0.01  # of the elements
 _NO_WORSE = 2  # times the reference's error
+_AS_FAR = 1.05  # times the reference's error
+_IMPRECISE = 0.1  # of the value: a reference that is further off is wrong, not just imprecise
 
 
 class Finding(IntEnum):
@@ -123,13 +125,18 @@ def _arbitrate(comparison: Comparison, estimate: Estimate, input_scale: float) -
 def _no_worse(comparison: Comparison, estimate: Estimate, input_scale: float) -> Array:
     """Where TVM loses no more than the reference does, as when both use one weak formula.
 
-    Such a formula loses a few ULP of the large numbers that it cancels. Anything more is not excused,
-    however far off the reference is.
+    Such a formula loses a few ULP of the large numbers that it cancels. Where those numbers are hidden
+    inside an operator, TVM must be no further off than a reference that still has the leading digit right.
+    Anything more is not excused, however far off the reference is.
     """
     ours = np.abs(floats.widen(comparison.actual) - estimate.value)
     theirs = np.abs(floats.widen(comparison.reference) - estimate.value)
     limit = FEW_ULP * floats.ulp(max(input_scale, floats.largest(estimate.value)), estimate.dtype)
-    return np.asarray((ours <= _NO_WORSE * theirs) & (np.maximum(ours, theirs) <= limit))
+    cancelling = (ours <= _NO_WORSE * theirs) & (np.maximum(ours, theirs) <= limit)
+    as_far = (
+        (ours <= _AS_FAR * theirs) & (theirs <= _IMPRECISE * np.abs(estimate.value)) & np.isfinite(theirs)
+    )
+    return np.asarray(cancelling | as_far)
 
 
 def _close_call(comparison: Comparison, estimate: Estimate, may_jump: bool) -> bool:

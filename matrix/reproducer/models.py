@@ -12,6 +12,7 @@ import numpy as np
 import onnx
 
 from harness import tensors
+from harness.adapters import trains
 from harness.judging.onnx_arbiter import OnnxArbiter
 from harness.tensors import BFLOAT16, Array
 from matrix.reproducer.failure import Failure
@@ -25,6 +26,7 @@ class Model:
     recorded: list[str] | None = None  # ONNX: how to load the answer, where ONNX Runtime gave none
     arguments: str = ""  # torch: the module's arguments, with a name in each tensor's place
     bound: bool = False  # torch: whether they are more than a row of tensors
+    for_inference: bool = False  # ONNX: whether Relax's pass for that applies
     bfloat16: bool = False
 
     def store(self, name: str, array: Array | None) -> str:
@@ -49,7 +51,7 @@ def _of_onnx(failure: Failure) -> Model:
     case, model = failure.case, Model()
     proto = onnx.ModelProto.FromString(case.model)
     feeds = [tensors.decode(item.inputs) for item in case.data_sets]
-    graph = proto.graph
+    graph, model.for_inference = proto.graph, not trains(proto)
     for index in reversed(range(len(graph.initializer))):  # TVM would take a default over the given value
         if all(graph.initializer[index].name in feed for feed in feeds):
             del graph.initializer[index]

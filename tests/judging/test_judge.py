@@ -148,8 +148,10 @@ def test_a_reference_that_is_off_lends_no_allowance(row, error, outcome):
     assert (result.outcome, result.with_arbiter) == (outcome, error == 0)
 
 
-def test_a_weak_formula_is_wrong_unless_the_reference_shares_it():
+@pytest.mark.parametrize("near_zero", [False, True])
+def test_a_weak_formula_is_wrong_unless_the_reference_shares_it(near_zero):
     x, alpha = normal(np.random.default_rng(7), 20_000), F32(2.0**100)
+    x = -np.abs(x) / 1000 - F32(1e-5) if near_zero else x
     case = Computation(f"y = Elu<alpha={2.0**100:.1f}>(x)", {"x": x})
     exact = np.exp(x.astype(F64))
 
