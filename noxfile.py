@@ -83,8 +83,15 @@ def cli(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """Run the tests."""
-    session.run(str(programs(session, dev=True) / "python"), "-m", "pytest", *session.posargs)
+    """Run the tests, two files at a time."""
+    session.run(
+        str(programs(session, dev=True) / "python"),
+        "-m",
+        "pytest",
+        "-n2",
+        "--dist=loadgroup",
+        *session.posargs,
+    )
 
 
 @nox.session

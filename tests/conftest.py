@@ -10,7 +10,13 @@ import pytest
 
 from matrix.config import cache_folder
 
-ROOT = Path(__file__).parent.parent
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a process, and so its fixtures. All that need a Docker daemon share one."""
+    for item in items:
+        needs_daemon = item.path.name in ("test_blame.py", "test_docker.py", "test_faults.py")
+        item.add_marker(pytest.mark.xdist_group("daemon" if needs_daemon else item.path.stem))
 
 
 @dataclass
