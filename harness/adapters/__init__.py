@@ -16,6 +16,7 @@ Runner = Callable[[Mapping[str, Array]], Any]  # from inputs, by name and in ord
 
 class Adapter(Protocol):
     exports_onnx: bool
+    folds_torch: bool  # whether it computes the constant parts of a torch model while compiling
 
     def facts(self) -> dict[str, str]:
         """llvm and target. Raises ValueError where LLVM does not know the CPU."""

@@ -21,6 +21,7 @@ class Relax:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self.folds_torch = settings.pipeline == "fused"
 
     def facts(self) -> dict[str, str]:
         return llvm.facts(self._settings)

@@ -29,6 +29,7 @@ class Compiled:
 
 class Relay:
     exports_onnx = True
+    folds_torch = True
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

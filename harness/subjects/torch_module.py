@@ -62,6 +62,8 @@ class TorchSubject:
             return adapter.import_torch(traced, inputs)
 
     def needs_own_compiler(self, adapter: Adapter) -> bool:
+        if not adapter.folds_torch:
+            return False
         arguments = torch_case.to_torch(self._arguments(0))
         variable = {id(leaf): leaf for leaf in tensors.flatten(arguments)}
         folded = []
