@@ -16,6 +16,7 @@ _NO_CONVERTER = re.compile(
     r"opset version \d+ of \S+ not implemented|Operator \S+ not implemented|"
     r"is not implemented in ONNX codegen"
 )
+_OPERATOR = re.compile(r'ir\.Op\(span=None.*?name="([\w.]+)".*?support_level=\d+[^)]*\)')
 _DETAIL = 2500  # characters
 
 
@@ -68,6 +69,7 @@ def first_lines(error: BaseException) -> str:
             line for line in lines if line.strip() and not line.startswith((" ", "Traceback", "Stack trace"))
         ]
     text = _without_places(" ".join(" ".join(lines).split()))
+    text = _OPERATOR.sub(r"\1", text)
     name = type(error).__name__
     return (text if text.startswith(name) else f"{name}: {text}".removesuffix(": "))[:400]
 

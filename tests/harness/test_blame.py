@@ -23,6 +23,13 @@ def test_relays_message_is_found_after_its_trace():
     assert outcome_of(RuntimeError(text)).message == "RuntimeError: TVMError: bad axis"
 
 
+def test_an_operators_description_does_not_crowd_out_the_message():
+    operator = 'ir.Op(span=None, name="relax.take", arguments=(ir.ArgumentInfo(name="x")), support_level=10)'
+    assert (
+        outcome_of(TypeError(f"{operator} expects floats")).message == "TypeError: relax.take expects floats"
+    )
+
+
 def test_our_own_exception_is_never_tvms():
     with pytest.raises(TypeError), Stages(lambda _: None).of_tvm(Stage.RUN):
         tensors.encode(object())
