@@ -20,6 +20,7 @@ from typing import Any
 
 from harness import messages, patching
 from harness.protocol import Settings
+from harness.results import Outcome
 
 REQUESTS_PER_CHILD = 400  # TVM and torch keep a little of every case
 _PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -125,15 +126,19 @@ class Supervisor:
                 ready = select.select([child.replies, self._host[0]], [], [], self._settings.timeout)[0]
                 if not ready:
                     self._end_child()
-                    return tell({"stalled": self._settings.timeout})
+                    tell({"stalled": self._settings.timeout})
+                    return
                 if child.replies not in ready:
                     raise BrokenPipeError  # the host sends nothing while it waits, so it has gone
                 message = messages.receive(partial(os.read, child.replies))
                 tell(message)
                 if "stage" not in message:
-                    return None
+                    break
+            # A kernel that gives a wrong answer may well have written outside its tensors too.
+            if request["op"] == "try" and "reply" in message and Outcome(message["reply"]["outcome"]).wrong:
+                self._end_child()
         except (EOFError, messages.FrameError):
-            return tell({"died": self._end_child()})
+            tell({"died": self._end_child()})
 
     def _end_child(self) -> str:
         assert self._child

@@ -22,6 +22,9 @@ MARGIN = 3  # times the largest deviation of a probe
 FEW_ULP = 4
 
 
+STAND_IN = "onnx.reference"  # the name of the reference, where the arbiter itself has to be that
+
+
 class NoArbiter(Exception):
     """The computation cannot be evaluated in float64. The message says why."""
 

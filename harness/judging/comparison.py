@@ -63,8 +63,15 @@ class Comparison:
 
 
 def compare(
-    actual: Array, reference: Array, stored: Array | None, arbiter: Arbiter, position: int
+    actual: Array,
+    reference: Array,
+    stored: Array | None,
+    arbiter: Arbiter,
+    position: int,
+    *,
+    arbiter_alone: bool,
 ) -> Comparison:
+    """`arbiter_alone`: the reference is the arbiter's own answer, and so no second opinion."""
     exact = actual.dtype not in FLOATS or (
         not tolerance.identical(actual, reference).all() and arbiter.moves_only(position)
     )
@@ -86,7 +93,7 @@ def compare(
             arbiter.evaluate(MORE_PROBES)
             comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
     if stored is not None:
-        comparison.findings = _hear_stored(comparison, stored, contested)
+        comparison.findings = _hear_stored(comparison, stored, contested, arbiter_alone)
     return comparison
 
 
@@ -152,12 +159,14 @@ def _close_call(comparison: Comparison, estimate: Estimate, may_jump: bool) -> b
     return bool(unexplained.any() and distant.sum() <= few)
 
 
-def _hear_stored(comparison: Comparison, stored: Array, contested: Array) -> Array:
+def _hear_stored(comparison: Comparison, stored: Array, contested: Array, arbiter_alone: bool) -> Array:
     """Stored outputs are a second reference: they can raise a dispute, and never clear TVM."""
     reference_right = comparison.with_arbiter(comparison.reference)
     contested = contested & ~(reference_right & comparison.with_arbiter(stored))
     # The reference and the arbiter together outweigh a file, which may well hold TVM's own answer.
-    backed = tolerance.agrees(comparison.actual, stored, exact=comparison.exact) & ~reference_right
+    backed = tolerance.agrees(comparison.actual, stored, exact=comparison.exact) & (
+        ~reference_right | arbiter_alone
+    )
     findings = comparison.findings
     disputed = contested & ((findings <= Finding.ROUNDING) | ((findings == Finding.WRONG) & backed))
     return np.where(disputed, Finding.STORED_OFF, findings).astype(np.uint8)

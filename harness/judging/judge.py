@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.judging import evidence
-from harness.judging.arbiter import Arbiter, NoArbiter
+from harness.judging.arbiter import STAND_IN, Arbiter, NoArbiter
 from harness.judging.comparison import Finding, compare
 from harness.results import Evidence, Outcome, Result
 from harness.tensors import Array, Outputs
@@ -85,7 +85,8 @@ class _Output:
         if stored is None and actual.tobytes() == reference.tobytes():
             figures = Evidence(self._name, actual.dtype.name, actual.shape, actual.size, 0, max_error=0.0)
             return Result(Outcome.PASS, evidence=figures)
-        comparison = compare(actual, reference, stored, self._arbiter, self._position)
+        alone = reference_name == STAND_IN
+        comparison = compare(actual, reference, stored, self._arbiter, self._position, arbiter_alone=alone)
         figures = evidence.gather(comparison, self._name, self._arbiter.name)
         if comparison.finding is Finding.AGREES:
             return Result(Outcome.PASS, evidence=figures)

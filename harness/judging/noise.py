@@ -206,6 +206,8 @@ def _growth(rule: Rule, operands: Sequence[Value], result: Array) -> Growth:
         return _EXACT_SUM
     walk = math.sqrt(terms)
     distinct = max((_distinct(operand.data, terms) for operand in summed), default=math.inf)
+    if rule.palette is not None and rule.palette < len(operands) and operands[rule.palette].is_float:
+        distinct = min(distinct, operands[rule.palette].data.size)
     drift = terms / 6 / math.sqrt(distinct)  # times the margin, the worst case of half an ULP a term
     return Growth(1 if rule.kind is Kind.SOFTMAX else max(1.5, 0.75 * walk), max(1, walk / 2) + drift)
 

@@ -39,7 +39,7 @@ _RULES = {
         _names("GlobalLpPool ReduceL2 ReduceLogSum ReduceProd ReduceSumSquare"), Rule(Kind.STATISTIC)
     ),
     **dict.fromkeys(
-        _names("Attention CumProd Det GRU LSTM NegativeLogLikelihoodLoss RNN"),
+        _names("Attention CumProd Det GRU LSTM RNN"),
         Rule(Kind.STATISTIC, longest_axis),
     ),
     **dict.fromkeys(_names("Mean Sum"), Rule(Kind.SUM, lambda x, _: len(x))),
@@ -52,9 +52,10 @@ _RULES = {
     "MeanVarianceNormalization": Rule(
         Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[:1] + x[0].shape[2:])
     ),
+    "NegativeLogLikelihoodLoss": rules.class_loss(Kind.STATISTIC),
     "ReduceLogSumExp": rules.log_of_sum(reduced),
     "RoiAlign": Rule(Kind.INTERPOLATION),
-    "SoftmaxCrossEntropyLoss": rules.log_of_sum(longest_axis),
+    "SoftmaxCrossEntropyLoss": rules.class_loss(Kind.SOFTMAX, lambda *_: 1.0),
 }
 
 

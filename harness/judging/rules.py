@@ -41,6 +41,7 @@ class Rule:
     kind: Kind
     terms: Terms = reduced  # how many are summed for one element
     cancels: Magnitude | None = None  # how large the numbers are that cancel inside it, by its definition
+    palette: int | None = None  # the operand that a sum picks its terms from, so that they repeat
 
 
 # The angles grow with the length, and their rounding with them.
@@ -53,6 +54,15 @@ GELU = Rule(Kind.SMOOTH, cancels=lambda operands, _: np.abs(operands[0]))  # x *
 def log_of_sum(terms: Terms) -> Rule:
     """A sum that is near 1 has an error of an ULP of 1, which its tiny logarithm keeps."""
     return Rule(Kind.SOFTMAX, terms, lambda *_: 1.0)
+
+
+def class_loss(kind: Kind, cancels: Magnitude | None = None) -> Rule:
+    """From scores, labels and class weights. It sums a loss and a weight for each label."""
+
+    def terms(operands: Sequence[Any], result: Array) -> float:
+        return max(longest_axis(operands, result), reduced(operands[1:], result))
+
+    return Rule(kind, terms, cancels, palette=2)
 
 
 def reduction(axes: Callable[[Sequence[Any]], Sequence[int] | None], *, mean: bool) -> Rule:

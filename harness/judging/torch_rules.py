@@ -40,6 +40,7 @@ _RULES = {
         "add arange div leaky_relu mul prelu_kernel reciprocal rsub softshrink sqrt sub", Rule(Kind.ROUNDED)
     ),
     **_each("adaptive_avg_pool col2im nansum trace", Rule(Kind.SUM)),
+    **_each("nll_loss_forward nll_loss2d_forward", rules.class_loss(Kind.STATISTIC)),
     **_each("bmm dot mm mv vdot", Rule(Kind.SUM, lambda x, _: x[0].shape[-1])),
     **_each("addbmm addmm addmv baddbmm", Rule(Kind.SUM, lambda x, _: x[1].shape[-1])),
     **_each(
@@ -50,7 +51,7 @@ _RULES = {
     **_each(
         """cdist_forward embedding_bag embedding_bag_forward_only euclidean_dist
         linalg_cholesky_ex linalg_det linalg_inv_ex linalg_solve_ex mkldnn_rnn_layer
-        native_multi_head_attention nll_loss_forward scaled_dot_product_flash_attention_for_cpu
+        native_multi_head_attention scaled_dot_product_flash_attention_for_cpu
         transformer_encoder_layer_fwd trilinear""",
         Rule(Kind.STATISTIC, longest_axis),
     ),

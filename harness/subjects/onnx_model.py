@@ -14,7 +14,7 @@ from harness import tensors
 from harness.adapters import Adapter
 from harness.blame import Stages, first_lines
 from harness.cases import Frozen
-from harness.judging.arbiter import NoArbiter
+from harness.judging.arbiter import STAND_IN, NoArbiter
 from harness.judging.onnx_arbiter import OnnxArbiter
 from harness.results import Stage
 from harness.subjects import NoReferenceError, folding
@@ -59,7 +59,7 @@ class OnnxSubject:
             self._session = self._session or self._open_session()
         except Exception as refusal:
             try:
-                return "onnx.reference", self.arbiter(data_set, lambda: None, "").outputs()
+                return STAND_IN, self.arbiter(data_set, lambda: None, "").outputs()
             except NoArbiter as error:
                 raise NoReferenceError(
                     f"ONNX Runtime refused the model: {first_lines(refusal)} "

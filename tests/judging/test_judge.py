@@ -172,6 +172,32 @@ def test_an_arbiter_that_is_with_neither_side_convicts_nobody_of_rounding():
     assert (result.outcome, result.with_arbiter) == (Outcome.DISPUTED, False)
 
 
+def test_a_weighted_loss_sums_a_few_weights_many_times():
+    random = np.random.default_rng(0)
+    x, weights, labels = (
+        -random.random((3, 5, 40, 50), F32),
+        f32(0.1, 0.7, 0.3, 0.9, 0.6),
+        random.integers(5, size=(3, 40, 50)),
+    )
+    case = Computation("y = NegativeLogLikelihoodLoss(x, t, w)", {"x": x, "t": labels, "w": weights})
+    picked = np.take_along_axis(x, labels[:, None], 1)[:, 0] * weights[labels]
+    in_order = np.asarray(-picked.cumsum(dtype=F32)[-1] / weights[labels].cumsum(dtype=F32)[-1])
+    [reference] = case.reference()
+    off = np.asarray(reference * F32(1.00002))
+    assert decide(case, in_order, reference).outcome.accepted
+    assert decide(case, off, reference).outcome is Outcome.ROUNDING
+    assert decide(case, np.asarray(reference * F32(1.002)), reference).outcome is Outcome.WRONG_VALUE
+
+
+def test_the_arbiter_alone_does_not_outweigh_a_stored_output(double):
+    arbiter, other = OnnxArbiter(double.model, double.inputs), [f32(2, 4, 7)]
+    outcomes = [
+        judge(other, arbiter.outputs(), reference_name=name, arbiter=arbiter, stored=other).outcome
+        for name in ("ONNX Runtime", "onnx.reference")
+    ]
+    assert outcomes == [Outcome.WRONG_VALUE, Outcome.DISPUTED]
+
+
 def test_undefined_elements_are_disputed_and_the_rest_are_not():
     case = Computation("y = Cast<to=3>(x)", {"x": f32(12.7, 300, NAN)})
     reference = np.array([12, 44, 0], np.int8)

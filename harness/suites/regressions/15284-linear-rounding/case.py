@@ -1,4 +1,4 @@
-"""apache/tvm#15284: a 2048-term dot product misses 1e-5 (rounding only: a plain left-to-right float32 sum has the same error)"""
+"""apache/tvm#15284: a 2048-term dot product misses 1e-5, as any left-to-right float32 sum does"""
 
 import torch
 
