@@ -39,7 +39,7 @@ class Layer:
     def estimated_size(self) -> int:
         """Bytes on disk. Programs and bytecode unpack to more than CUDA's libraries do."""
         download = sum(pin.size or 50_000_000 for pin in self.pins)
-        return int(download * (1.8 if download > 2e9 else 5))
+        return int(download * (1.7 if download > 2e9 else 3.8))
 
 
 def of_cell(config: Config, cell: Cell, host: Arch) -> tuple[Layer, ...]:

@@ -47,10 +47,6 @@ class Work:
     cost: float = 0  # of the waiting cases, natively
     lanes: int = 0
 
-    @property
-    def cells_to_build(self) -> list[Cell]:
-        return [self.cell, self.cell.compiler()] if self.mode is Mode.CROSS else [self.cell]
-
     def gain(self) -> float:
         """The seconds of work that one more lane would get, less its start where another lane is there."""
         emulated = self.cell.arch != self.engine.arch
@@ -74,10 +70,10 @@ class Scheduler:
         works = [self._look_up(cell, cases) for cell in cells]
         busy = [work for work in works if work.waiting]
         try:
-            problems = self._site.build([cell for work in busy for cell in work.cells_to_build])
+            problems = self._site.build([work.cell for work in busy], self._policy.mode)
             for work in busy:
-                if problem := next(filter(None, (problems.get(cell) for cell in work.cells_to_build)), None):
-                    self._give_up(work, problem)
+                if work.cell in problems:
+                    self._give_up(work, problems[work.cell])
             if busy := [work for work in busy if work.waiting]:
                 with self._site.progress.step("Running cases") as step:
                     self._run_all(busy, step)
@@ -91,7 +87,7 @@ class Scheduler:
 
     def _look_up(self, cell: Cell, cases: Sequence[Case]) -> Work:
         site, engine = self._site, self._site.engine(cell.arch)
-        mode = self._policy.mode if cell.arch != engine.arch else Mode.FULL  # a native cell gains nothing
+        mode = site.mode_for(cell, self._policy.mode)
         shelf = result_cache.Shelf(site.cache / "results", result_cache.key(site.config, engine, cell, mode))
         work = Work(cell, engine, mode, shelf, shelf.cell or lanes.outline(cell, engine))
         for case in sorted(cases, key=_cost, reverse=True):

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Literal
 
+from harness.results import Mode
 from matrix import cells, machine, threads
 from matrix.cells import Cell
 from matrix.config import Arch, Config, cache_folder
@@ -91,13 +92,14 @@ class Site:
         name = self.config.prepare
         return Cell(name, self.config.stacks[name], self.engine(cells.this_arch()).arch)
 
-    def check_space(self, wanted: Sequence[Cell]) -> None:
+    def check_space(self, wanted: Sequence[Cell], mode: Mode = Mode.FULL) -> None:
         for engine in {id(self.engine(cell.arch)): self.engine(cell.arch) for cell in wanted}.values():
-            engine.check_space([cell for cell in wanted if self.engine(cell.arch) is engine])
+            own = [cell for cell in wanted if self.engine(cell.arch) is engine]
+            engine.check_space([part for cell in own for part in self._parts(cell, mode)])
 
-    def build(self, wanted: Sequence[Cell]) -> dict[Cell, str]:
+    def build(self, wanted: Sequence[Cell], mode: Mode = Mode.FULL) -> dict[Cell, str]:
         """Build what is missing, and say of each cell that failed why. One failure spares the others."""
-        self.check_space(wanted)
+        self.check_space(wanted, mode)
         waiting = deque(dict.fromkeys(wanted))
         problems: dict[Cell, str] = {}
 
@@ -105,7 +107,8 @@ class Site:
             with suppress(IndexError):
                 while cell := waiting.popleft():
                     try:
-                        self.engine(cell.arch).build(cell)
+                        for part in self._parts(cell, mode):
+                            self.engine(cell.arch).build(part)
                     except BrokenError as error:
                         problems[cell] = str(error)
                     except OSError as error:
@@ -113,6 +116,14 @@ class Site:
 
         threads.run_all(work, range(min(_BUILDERS, len(waiting))))
         return problems
+
+    def mode_for(self, cell: Cell, asked: Mode) -> Mode:
+        """A native cell gains nothing from cross mode."""
+        return asked if cell.arch != self.engine(cell.arch).arch else Mode.FULL
+
+    def _parts(self, cell: Cell, mode: Mode) -> list[Cell]:
+        """In cross mode, the cell that compiles for it runs on the same engine."""
+        return [cell, cell.compiler()] if self.mode_for(cell, mode) is Mode.CROSS else [cell]
 
     @functools.cached_property
     def _default(self) -> Engine:

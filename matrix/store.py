@@ -148,7 +148,7 @@ class Store:
 
 
 def check_space(folder: Path, needed: int) -> None:
-    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    existing = next(path for path in (folder, *folder.parents) if os.access(path, os.F_OK))
     free = shutil.disk_usage(existing).free
     if needed and free < needed + min(needed, RESERVE):
         raise BrokenError(

@@ -64,7 +64,8 @@ def test_a_shards_own_run_misses_only_its_own_cases():
     own = [run for run in runs(TABLE, shards=2) if run.shard == 2]
     assert (merge(own, shard=2).exit_code, merge(own, shard=2).shard) == (0, (2, 2))
     assert merge(own).exit_code == 3
-    assert [(gap.cell, gap.cases) for gap in merge(own[:1], shard=2).gaps] == [(ARM, ("b", "d"))]
+    assert merge(own[:1], shard=2).gaps == []  # the other cell is another job's
+    assert [gap.cell for gap in merge(own[:1]).gaps][-1] == ARM
 
 
 @pytest.mark.parametrize("shard", [1, 2])
