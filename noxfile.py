@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fcntl
 import os
 import subprocess
 import sys
@@ -12,6 +11,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import nox
+
+if sys.platform == "win32":
+    sys.exit("error: cells are built and run on Linux only. Use WSL 2, or the GitHub workflows.")
+
+import fcntl
 
 ROOT = Path(__file__).resolve().parent
 nox.needs_version = ">=2024.4.15"

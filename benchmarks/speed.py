@@ -81,10 +81,10 @@ class Bench:
             [*argv, f"--out={self._scratch}/out"], env=environment, capture_output=True, text=True
         )
         done.set()
+        if run.returncode > 1:
+            raise SystemExit(f"The run did not finish, so its time says nothing:\n{run.stdout}{run.stderr}")
         if run.returncode:
-            raise SystemExit(
-                f"The run did not go as expected, so its time says nothing:\n{run.stdout}{run.stderr}"
-            )
+            print("  (the next run had unexpected results, and its time includes confirming them)")
         return time.monotonic() - started, max(peaks)
 
     def _largest_worker(self) -> int:

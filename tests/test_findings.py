@@ -16,7 +16,8 @@ CELLS = [cell.id for cell in cells.select(CONFIG, [])]
 def entries(heading):
     """Each entry's reason, the stacks or cells that it names, and its command's cell and case."""
     section = PAGE.split(f"\n## {heading}\n")[1].split("\n## ")[0]
-    form = r"^- \*\*(.*)\*\* In (.*?)\.(?: .*)?\n(?:  [^`].*\n)*  `tvm-matrix run --cell '?([^ ']+)'? --suite \S+ -k '?([^ ']+)'?`$"
+    form = r"^- \*\*(.*)\*\* In (.*?)\.(?: .*)?\n(?:  [^`].*\n)*"
+    form += r"  `tvm-matrix run --cell '?([^ ']+)'? --suite \S+ -k '?([^ ']+)'?`$"
     found = re.findall(form, section, re.MULTILINE)
     assert len(found) == section.count("\n- ")
     return [

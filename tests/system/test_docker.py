@@ -3,8 +3,11 @@ import json
 import socket
 import subprocess
 
+import docker
+import msgspec
 import pytest
 
+from harness.results import Mode
 from matrix import cells, config
 from matrix.engines import STDOUT, daemon
 from matrix.site import Site
@@ -43,6 +46,23 @@ def test_a_container_is_confined(engine, light, dockerd):
         "routes": 0,
     }
     assert dockerd.containers() == []
+
+
+def test_an_arm_daemon_gets_native_images(cli, dockerd, monkeypatch):
+    """No Arm daemon is to be had, so a real one's answer is edited."""
+    info = docker.APIClient.info
+    monkeypatch.setattr(
+        docker.APIClient, "info", lambda api: info(api) | {"Architecture": "aarch64", "Name": "arm"}
+    )
+    monkeypatch.setenv("TVM_MATRIX_CACHE", str(cli.cache))
+    site = Site(msgspec.structs.replace(config.load(), daemons={"aarch64": dockerd.host}), "auto")
+    [cell] = cells.select(site.config, ["tvm27-aarch64"])
+    engine = site.engine(cell.arch)
+    stacked = [layer for layer, _, _ in engine.chain(cell)]
+    engine.api.close()
+    assert {layer.arch for layer in stacked} == {"aarch64", None}
+    assert not [pin for layer in stacked for pin in layer.pins if "qemu" in pin.name]
+    assert site.mode_for(cell, Mode.CROSS) is Mode.FULL
 
 
 def test_auto_says_that_it_took_the_local_engine(cli):
