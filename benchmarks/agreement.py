@@ -35,8 +35,8 @@ def main() -> None:
             ran = [(one, other) for one, other in pairs if one.tvm_hash]
             outcomes = sum(one.outcome is other.outcome for one, other in pairs)
             bits = sum(one.tvm_hash == other.tvm_hash for one, other in ran)
-            figures = f"{len(every)} | {len(every) - len(pairs)} | {outcomes} of {len(pairs)} | {bits} of {len(ran)}"
-            print(f"| `{full.cell.id}` | `{suite}` | {figures} |")
+            same = f"{outcomes} of {len(pairs)} | {bits} of {len(ran)}"
+            print(f"| `{full.cell.id}` | `{suite}` | {len(every)} | {len(every) - len(pairs)} | {same} |")
             for one, other in pairs:
                 if (one.outcome, one.tvm_hash) != (other.outcome, other.tvm_hash):
                     site.progress.say(
