@@ -10,7 +10,7 @@ from harness.freezing.onnx_case import nodes
 # defined to the bit by IEEE 754, so that every machine folds them alike.
 _SAME_EVERYWHERE = frozenset(
     """Constant ConstantOfShape Shape Size Identity Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile
-    Concat Split Slice Gather Where Equal Less Greater Not And Or Add Sub Mul Neg Sqrt Reciprocal""".split()  # noqa: SIM905
+    Concat Split Slice Gather Where Equal Less Greater Not And Or Add Sub Mul Neg Sqrt Reciprocal""".split()
 )
 _SAME_ON_SIZES = frozenset({"Div", "Mod", "Range", "Min", "Max", "ReduceProd"})
 _FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE, onnx.TensorProto.FLOAT16)

@@ -22,29 +22,8 @@ from harness.tensors import Array, Outputs
 
 # Folding these gives the same bits on every machine.
 _MOVES = frozenset(
-    [
-        "get",
-        "tensor",
-        "zeros",
-        "ones",
-        "full",
-        "empty",
-        "view",
-        "reshape",
-        "flatten",
-        "squeeze",
-        "unsqueeze",
-        "t",
-        "transpose",
-        "permute",
-        "expand",
-        "contiguous",
-        "clone",
-        "detach",
-        "cat",
-        "stack",
-        "getitem",
-    ]
+    """get tensor zeros ones full empty view reshape flatten squeeze unsqueeze t transpose permute expand
+    contiguous clone detach cat stack getitem""".split()
 )
 
 
