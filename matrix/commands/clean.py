@@ -12,7 +12,7 @@ from pathlib import Path
 
 from matrix import cells, layers
 from matrix import config as configuration
-from matrix.engines import daemon
+from matrix.engines import daemon, images
 from matrix.engines.docker import DockerEngine
 from matrix.errors import MatrixError
 from matrix.files import gigabytes, size_of
@@ -101,7 +101,7 @@ def _in_daemon(site: Site, engine: DockerEngine) -> Iterator[Item]:
     used = set()
     for cell in cells.declared(site.config):
         with suppress(MatrixError):
-            used |= {image for _, image, _ in engine.chain(cell)}
+            used |= {image.tag for image in engine.chain(cell)}
     with daemon.calling("list its images"):
         known = {image["Id"]: image for image in engine.api.images(all=True)}
 
@@ -109,7 +109,9 @@ def _in_daemon(site: Site, engine: DockerEngine) -> Iterator[Item]:
         # An image that someone built on ours inherits the label, but not the name.
         labelled = daemon.LABEL in (known[image_id]["Labels"] or {})
         return [
-            tag for tag in known[image_id]["RepoTags"] or [] if labelled and tag.startswith("tvm-matrix/")
+            tag
+            for tag in known[image_id]["RepoTags"] or []
+            if labelled and tag.startswith(f"{images.REPOSITORY}/")
         ]
 
     def remove(tag: str) -> None:

@@ -55,8 +55,15 @@ def calling(purpose: str) -> Iterator[None]:
     try:
         yield
     except docker.errors.APIError as error:
-        raise BrokenError(f"the Docker daemon refused to {purpose}: {error.explanation}") from None
+        raise BrokenError(explained(f"the Docker daemon refused to {purpose}: {error.explanation}")) from None
     except FAILURES as error:
         raise BrokenError(
             f"the Docker daemon stopped answering, and cannot {purpose} ({error}). Start it, and run again."
         ) from None
+
+
+def explained(refusal: str) -> str:
+    remedy = (
+        ". The daemon's disk is full. Free some space there (see `tvm-matrix clean`), or select fewer cells."
+    )
+    return refusal + remedy if "no space left" in refusal.lower() else refusal

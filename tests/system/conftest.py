@@ -10,7 +10,7 @@ from tests.system.parts import Daemon, Index
 def new_daemon(program):
     if os.geteuid():
         pytest.skip("only root can start a Docker daemon")
-    return lambda *options: closing(Daemon(program("dockerd"), *options))
+    return lambda *options, **more: closing(Daemon(program("dockerd"), *options, **more))
 
 
 @pytest.fixture(scope="session")

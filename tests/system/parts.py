@@ -107,7 +107,8 @@ def _wheel(name, version, content):
 class Daemon:
     """A Docker daemon of the tests' own, with no network, which they may stop."""
 
-    def __init__(self, dockerd, *options):
+    def __init__(self, dockerd, *options, disk=None):
+        """With a size for its `disk`, it has a host name and a file system of its own, like a remote one."""
         self.folder = Path(tempfile.mkdtemp(prefix="dockerd-", dir="/var/tmp"))
         self.host = f"unix://{self.folder}/socket"
         (self.folder / "daemon.json").write_text("{}")
@@ -119,7 +120,15 @@ class Daemon:
         own = [f"--{option}={self.folder / name}" for option, name in places.items()]
         own += [f"--containerd-namespace={self.folder.name.replace('_', 'x')}"]
         self._command = [dockerd, *off, *own, "--shutdown-timeout=1", "-H", self.host, *options]
+        if disk:
+            script = 'hostname elsewhere && mkdir "$1" && mount -t tmpfs -o "size=$2" disk "$1" && shift 2'
+            apart = ["unshare", "--uts", "--mount", "sh", "-c", f'{script} && exec "$@"', "sh"]
+            self._command[:0] = [*apart, self.folder / "data", disk]
         self.start()
+
+    def resize(self, disk):
+        inside = ["nsenter", "--mount", f"--target={self._process.pid}"]
+        subprocess.run([*inside, "mount", "-o", f"remount,size={disk}", self.folder / "data"], check=True)
 
     def start(self):
         path = f"{os.environ['PATH']}:/usr/sbin:/sbin"

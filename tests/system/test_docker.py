@@ -58,7 +58,7 @@ def test_an_arm_daemon_gets_native_images(cli, dockerd, monkeypatch):
     site = Site(msgspec.structs.replace(config.load(), daemons={"aarch64": dockerd.host}), "auto")
     [cell] = cells.select(site.config, ["tvm27-aarch64"])
     engine = site.engine(cell.arch)
-    stacked = [layer for layer, _, _ in engine.chain(cell)]
+    stacked = [image.layer for image in engine.chain(cell)]
     engine.api.close()
     assert {layer.arch for layer in stacked} == {"aarch64", None}
     assert not [pin for layer in stacked for pin in layer.pins if "qemu" in pin.name]

@@ -177,6 +177,36 @@ def test_two_runs_build_a_layer_once_and_damage_is_repaired(cli, own_torch):
     assert [result["cached"] for result in run.results.values()] == [True, False]
 
 
+def test_a_damaged_image_is_rebuilt_and_those_below_it_are_not(cli, call, dockerd):
+    cli.environment["DOCKER_HOST"] = dockerd.host
+    call += ["-k", "quick", "--no-cache"]
+    assert cli(*call).code == 0
+    stored = list(dockerd.folder.glob("data/*/**/opt/tvm-matrix/stack/onnxruntime/__init__.py"))
+    assert stored
+    for file in stored:
+        file.write_bytes(bytes(file.stat().st_size))
+    run = cli(*call)
+    assert run.code == 0, run.text
+    assert "The image of tvm27 for x86_64 is damaged" in run.text
+    assert "Making the image of Python" not in run.text
+    assert "damaged" not in cli(*call).text
+    assert dockerd.containers() == []
+
+
+def test_the_disk_of_a_remote_daemon_fills(cli, call, new_daemon):
+    call += ["-k", "quick"]
+    with new_daemon(disk="300m") as remote:
+        cli.environment["DOCKER_HOST"] = remote.host
+        run = cli(*call)
+        assert (run.code, "The daemon's disk is full" in run.text) == (3, True), run.text
+        assert "Making the image of glibc" in run.text
+        assert remote.containers() == []
+        remote.resize("8g")
+        again = cli(*call)
+        assert again.code == 0, again.text
+        assert "Making the image of glibc" not in again.text
+
+
 def on_small_disk(cli, folder, size, *arguments):
     """Run the command where `folder` is a file system of this size, in a mount namespace of its own."""
     folder.mkdir(exist_ok=True)

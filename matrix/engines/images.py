@@ -1,0 +1,103 @@
+"""A daemon's images of our layers: one image for each layer, on its parent's."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import docker
+import docker.errors
+from filelock import FileLock
+
+from matrix import launch
+from matrix.engines import build_context, daemon
+from matrix.errors import BrokenError
+from matrix.files import key_of
+from matrix.layers import Layer
+from matrix.progress import Progress
+from matrix.store import Store
+
+REPOSITORY = "tvm-matrix"
+_BUILD_SILENCE = 1800  # seconds; a daemon says nothing while it unpacks a layer
+
+
+@dataclass(frozen=True)
+class Image:
+    layer: Layer
+    tag: str
+    parent: str
+
+
+def chain(layers: Iterable[Layer]) -> Iterator[Image]:
+    """Cells that begin with the same layers share those images."""
+    parent = "scratch"
+    for layer in layers:
+        tag = f"{REPOSITORY}/{layer.kind}:{key_of(parent, layer.name, build_context.dockerfile())}"
+        yield Image(layer, tag, parent)
+        parent = tag
+
+
+class Images:
+    def __init__(self, api: docker.APIClient, daemon_id: str, store: Store, progress: Progress) -> None:
+        self._api = api
+        self._daemon_id = daemon_id
+        self._store = store
+        self._progress = progress
+        self._building = threading.Lock()  # the daemon needs room for two copies of a layer that it is adding
+
+    def content(self, tag: str) -> list[str]:
+        """The daemon's hashes of the image's layers, from the bottom. Empty if it has no such image."""
+        with daemon.calling("look for an image"):
+            try:
+                return list(self._api.inspect_image(tag)["RootFS"]["Layers"])  # type: ignore[no-untyped-call]
+            except docker.errors.NotFound:
+                return []
+
+    def add_missing(self, images: Iterable[Image]) -> None:
+        for image in images:
+            if not self.content(image.tag):
+                self._store.folder.mkdir(parents=True, exist_ok=True)
+                with FileLock(self._store.folder / f"image-{key_of(self._daemon_id, image.tag)}.lock"):
+                    if not self.content(image.tag):
+                        self._add(image)
+
+    def discard(self, image: Image) -> None:
+        """With all of ours that stand on it: while one does, the daemon keeps its files and reuses them."""
+        base = self.content(image.tag)
+        with daemon.calling(f"remove the image of {image.layer.label}"):
+            ours = self._api.images(filters={"label": daemon.LABEL})
+            tags = [
+                tag for item in ours for tag in item["RepoTags"] or [] if tag.startswith(f"{REPOSITORY}/")
+            ]
+            contents = {tag: self.content(tag) for tag in tags}
+            for tag in sorted(tags, key=lambda tag: -len(contents[tag])):
+                if base and contents[tag][: len(base)] == base:
+                    self._api.remove_image(tag)
+
+    def _add(self, image: Image) -> None:
+        layer = image.layer
+        with (
+            self._store.borrow(layer) as folder,
+            self._building,
+            self._progress.step(f"Making the image of {layer.label}", quiet=not layer.pins),
+            daemon.calling(f"build the image of {layer.label}"),
+        ):
+            events = self._api.build(
+                fileobj=build_context.stream(folder, launch.in_image(layer)),  # type: ignore[arg-type]
+                custom_context=True,
+                tag=image.tag,
+                buildargs={"PARENT": image.parent},
+                labels={daemon.LABEL: layer.label},
+                nocache=True,
+                rm=True,
+                forcerm=True,
+                use_config_proxy=False,
+                timeout=_BUILD_SILENCE,
+                decode=True,
+            )
+            for event in events:
+                if "error" in event:  # the SDK does not raise
+                    raise BrokenError(
+                        daemon.explained(f"Docker cannot build the image of {layer.label}: {event['error']}")
+                    )
