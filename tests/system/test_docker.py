@@ -5,16 +5,28 @@ import subprocess
 
 import docker
 import msgspec
+import numpy as np
 import pytest
 
 from harness.results import Mode
 from matrix import cells, config
+from matrix.catalog import REGRESSIONS
 from matrix.engines import STDOUT, daemon
 from matrix.site import Site
+from tests.edits import write_diff
 from tests.system.parts import save_cases
 
 pytestmark = pytest.mark.cells
 
+ONLY_POSITIVE = (
+    "relax/frontend/onnx/onnx_frontend.py",
+    ["class IsInf(", "return relax.op.isinf("],
+    """\
+        if not attr.get("detect_negative", 1):
+            positive = relax.op.greater(inputs[0], relax.const(0, inputs[0].ty.dtype))
+            return relax.op.logical_and(relax.op.isinf(inputs[0]), positive)
+""",
+)
 INSIDE = """
 import json, os
 status = dict(line.split(":\\t") for line in open("/proc/self/status").read().splitlines() if ":\\t" in line)
@@ -94,29 +106,52 @@ def tls_context(folder, openssl):
     return ["-H", host, "--tlsverify", *(f"--{option}={keys / file}" for option, file in files.items())]
 
 
-def test_an_architecture_goes_to_a_second_daemon_and_clean_removes_only_ours(
-    cli, light, dockerd, new_daemon, program
-):
-    settings = cli.folder / "two.toml"
-    settings.write_text(f'{light.read_text()}locks = "{light.parent}/locks"\ndaemons.aarch64 = "arm"')
+@pytest.fixture(scope="module")
+def two(new_cli, light, dockerd, new_daemon, program):
+    """A command whose two.toml sends AArch64 to a second daemon, and that daemon."""
+    cli = new_cli()
+    settings = f'{light.read_text()}locks = "{light.parent}/locks"\ndaemons.aarch64 = "arm"\n'
+    (cli.folder / "two.toml").write_text(f'{settings}suites.mine.path = "cases"')
     cli.environment |= {"DOCKER_HOST": dockerd.host, "DOCKER_CONFIG": str(cli.folder / "docker")}
     save_cases(cli.folder / "cases", slow=False)
-    no_kernel = (
-        config.PACKAGE.parent / "harness/suites/regressions/20281-div-int64-fold"
-    )  # needs the compiler
     with new_daemon(*tls_context(cli.folder / "docker", program("openssl"))) as second:
-        call = ("run", "--config", settings, "--cell", "tvm27-*", "--case", "cases", "--case", no_kernel)
-        run = cli(*call, "--mode", "cross")
-        assert run.code == 0, run.text
-        assert [result["outcome"] for result in run.results.values()] == ["pass"] * 6
-        assert run.results["quick0", "tvm27-aarch64"]["mode"] == "cross"
-        assert run.results[no_kernel.name, "tvm27-aarch64"]["mode"] == "full"
-        with daemon.connect(dockerd.host) as first_api, daemon.connect(second.host) as api:
-            on_first, on_second = ({i["Labels"][daemon.LABEL] for i in a.images()} for a in (first_api, api))
-            assert "tvm27 for aarch64" in on_second - on_first
-            assert second.containers() == []
+        yield cli, second
 
-            api.tag(api.images("tvm-matrix/os")[0]["Id"], "someone/else")
-            cli.environment |= {"DOCKER_HOST": second.host, "TVM_MATRIX_CACHE": str(cli.folder / "empty")}
-            assert cli("clean", "--all").code == 0
-            assert [image["RepoTags"] for image in api.images()] == [["someone/else:latest"]]
+
+def test_an_architecture_goes_to_a_second_daemon(two, dockerd):
+    cli, second = two
+    no_kernel = REGRESSIONS / "20281-div-int64-fold"  # needs the compiler
+    call = ("run", "--config", "two.toml", "--cell", "tvm27-*", "--case", "cases", "--case", no_kernel)
+    run = cli(*call, "--mode", "cross")
+    assert run.code == 0, run.text
+    assert [result["outcome"] for result in run.results.values()] == ["pass"] * 6
+    assert run.results["quick0", "tvm27-aarch64"]["mode"] == "cross"
+    assert run.results[no_kernel.name, "tvm27-aarch64"]["mode"] == "full"
+    with daemon.connect(dockerd.host) as first_api, daemon.connect(second.host) as api:
+        on_first, on_second = ({i["Labels"][daemon.LABEL] for i in a.images()} for a in (first_api, api))
+    assert "tvm27 for aarch64" in on_second - on_first
+    assert second.containers() == []
+
+
+def test_a_patch_is_verified_in_containers_in_cross_mode_with_the_named_case_in_full_mode(two):
+    cli, _ = two
+    graph = "g (float[3] x) => (bool[3] y) { y = IsInf <detect_negative = 0> (x) }"
+    (cli.folder / "bug.onnxtxt").write_text(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
+    np.save(cli.folder / "bug.npy", np.array([-np.inf, 1, np.inf], "float32"))
+    run = cli(
+        *("verify", "--config", "two.toml", "--patch", write_diff(cli.folder, "tvm27", ONLY_POSITIVE)),
+        *("--case", "bug.onnxtxt", "--suite", "mine", "--neighbours", "0", "--mode", "cross"),
+    )
+    assert (run.code, "Verdict: fixed" in run.text) == (0, True), run.text
+    modes = {case: result["mode"] for (case, cell), result in run.results.items() if "aarch64" in cell}
+    assert modes == {"bug": "full", "mine/quick0": "cross", "mine/quick1": "cross"}
+
+
+def test_clean_removes_only_our_images(two):
+    cli, second = two
+    assert cli("build", "--config", "two.toml", "--cell", "tvm27-aarch64").code == 0
+    with daemon.connect(second.host) as api:
+        api.tag(api.images("tvm-matrix/os")[0]["Id"], "someone/else")
+        cli.environment |= {"DOCKER_HOST": second.host, "TVM_MATRIX_CACHE": str(cli.folder / "empty")}
+        assert cli("clean", "--all").code == 0
+        assert [image["RepoTags"] for image in api.images()] == [["someone/else:latest"]]

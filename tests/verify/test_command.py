@@ -1,21 +1,19 @@
 """Real bugs in real cells. The patches are made here, from the installed wheels."""
 
-import difflib
 import json
 import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
 
 from harness import tensors
 from harness.suites import seeds
-from matrix import cells, config, layers
 from matrix.catalog import REGRESSIONS
-from matrix.site import Site
+from tests.edits import edited, installed, write_diff
 
 DIVISOR_BUG = REGRESSIONS / "14795-avgpool-divisor"
 
-# Each edit puts lines before the first line that holds its last anchor, after the anchors before it.
 HALF_PIXEL = (
     "relay/frontend/onnx.py",
     ["class RoiAlign(", "batch_indices = _op.expand_dims("],
@@ -55,32 +53,9 @@ FLAKY_HALF_PIXEL = (
 )
 
 
-def installed(stack):
-    """The folder of an x86-64 stack's packages."""
-    site = Site(config.load(), "local")
-    (cell,) = cells.select(site.config, [f"{stack}-x86_64"])
-    return site.store.ensure(
-        next(x for x in layers.of_cell(site.config, cell, "x86_64") if x.kind == "stack")
-    )
-
-
-def edited(stack, edit):
-    path, anchors, addition = edit
-    lines = (installed(stack) / "tvm" / path).read_text().splitlines(keepends=True)
-    at = 0
-    for anchor in anchors:
-        at = next(index for index in range(at, len(lines)) if anchor in lines[index])
-    return lines, [*lines[:at], *addition.splitlines(keepends=True), *lines[at:]]
-
-
 @pytest.fixture
 def patch(tmp_path):
-    def write(stack, edit):
-        names = (f"{side}/python/tvm/{edit[0]}" for side in "ab")
-        (tmp_path / "fix.diff").write_text("".join(difflib.unified_diff(*edited(stack, edit), *names)))
-        return tmp_path / "fix.diff"
-
-    return write
+    return partial(write_diff, tmp_path)
 
 
 @pytest.fixture
