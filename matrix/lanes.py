@@ -20,6 +20,7 @@ from reports.run import CellInfo
 
 Role = Literal["full", "compile", "run"]
 _RESTARTS = 2  # for one case
+_MEMORY_FAULTS = ("SIGSEGV", "SIGBUS", "SIGABRT")
 _SHOWN = ("tvm", "apache-tvm-ffi", "torch", "torchvision", "onnx", "onnxruntime", "numpy")
 
 
@@ -162,6 +163,10 @@ def _blame(answer: Answer) -> Result:
     if stage.is_tvm:
         outcome = Outcome.TIMEOUT if answer.kind == "stalled" else Outcome.CRASH
         return Result(outcome, f"In TVM's {stage} stage, the process {answer.how()}.", stage, answer.log)
+    if stage is Stage.JUDGE and answer.how().endswith(_MEMORY_FAULTS):
+        # The judge is plain NumPy, and a corrupted heap shows only when some later allocation meets it.
+        message = f"After TVM's kernel had run, the process {answer.how()}: a sign of corrupted memory."
+        return Result(Outcome.CRASH, message, Stage.RUN, answer.log)
     if stage is Stage.TRACE:
         return Result(Outcome.SKIPPED, f"torch cannot trace the model: it {answer.how()}.", stage, answer.log)
     return Result(

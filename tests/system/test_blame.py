@@ -22,7 +22,7 @@ from tests.system.parts import model
 pytestmark = pytest.mark.cells
 
 FRONTEND = b"""
-import os, pathlib, platform, time
+import os, pathlib, platform, signal, sys, time
 import onnxruntime
 from .onnx_frontend import from_onnx as real
 
@@ -32,6 +32,9 @@ def from_onnx(model):
     name = model.graph.name
     if name == "crash":
         os.abort()
+    if name in ("late_crash", "late_kill"):
+        number = signal.SIGSEGV if name == "late_crash" else signal.SIGKILL
+        sys.modules["harness.trial"].judge = lambda *_, **__: os.kill(os.getpid(), number)
     if name == "hang":
         time.sleep(3600)
     if name == "hog":
@@ -73,7 +76,7 @@ def named(*names):
 
 def test_a_fault_costs_one_case_and_is_blamed_on_its_owner(engine, light):
     site = Site(msgspec.structs.replace(config.load(light), memory_gb=1), engine)
-    frozen = named("crash", "hog", "flood", "flaky", "reference_crash", "fine")
+    frozen = named("crash", "late_crash", "late_kill", "hog", "flood", "flaky", "reference_crash", "fine")
     frozen["stored"] = onnx_case.freeze(model("reference_crash"), [{"x": X}], [[X.clip(0)]])
     frozen["ours"] = replace(frozen["fine"], data_sets=(DataSet(b"not tensors"),))
     results = outcomes(site, "tvm27-x86_64", frozen)
@@ -85,6 +88,8 @@ def test_a_fault_costs_one_case_and_is_blamed_on_its_owner(engine, light):
     assert "memory" in hog.message.lower()
     assert {name: (result.outcome, result.stage, result.expected) for name, result in results.items()} == {
         "crash": ("crash", "import", False),
+        "late_crash": ("crash", "run", False),
+        "late_kill": ("broken", "judge", False),
         "hang": ("timeout", "import", False),
         "flood": ("pass", None, True),
         "flaky": ("wrong-value", None, False),
