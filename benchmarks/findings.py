@@ -1,0 +1,203 @@
+"""Writes docs/findings.md from a run of all suites in all default cells: `nox -s bench -- findings out`."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from harness.results import Mode, Outcome, Result
+from matrix import cells, config, expectations
+from reports import merge, wording
+from reports.differences import ArchitectureDifference
+from reports.escaping import markdown, shell
+from reports.report import Report
+from reports.wording import count
+
+PAGE = config.PACKAGE.parent / "docs" / "findings.md"
+_SUITES = ("onnx-node", "opinfo", "sweeps")
+_KINDS = {
+    "Wrong values": (Outcome.WRONG_VALUE,),
+    "Wrong shapes and dtypes": (Outcome.WRONG_SHAPE, Outcome.WRONG_DTYPE),
+    "Crashes": (Outcome.CRASH, Outcome.TIMEOUT),
+}
+_MOVED = {"tvm": "TVM", "reference": "the reference", "both": "both"}
+
+_OPENING = """\
+# Findings
+
+What the built-in suites show of TVM. **The verdicts are model-labelled:** a model looked at each group of
+results and named its cause, mostly from the evidence alone, and no TVM maintainer has confirmed them. Some
+are choices that TVM may have made on purpose, such as its treatment of NaN.
+
+Each reason is that of a rule in [`matrix/known/`](../matrix/known), which lists all of its cases, and a test
+keeps this page in step with those rules. `tvm-matrix repro` [writes a failure out](reproducers.md), given one
+cell and the other options of its command here. To make the page again:
+
+```sh
+tvm-matrix run --suite all --mode cross
+nox -s bench -- findings out
+```
+
+## Coverage
+
+Run on x86-64, with AArch64 under QEMU. Nothing ran on Arm hardware. The first three columns count the cases
+that were really compared, and the others count all suites.
+"""
+
+Groups = dict[str, list[Result]]
+
+
+def page(report: Report) -> str:
+    newest = report.cells[-1].stack
+    parts = [
+        _OPENING,
+        _coverage(report),
+        "## Wrong answers and crashes in the newest TVM\n",
+        f"Each entry names the stacks affected, counts its cases in `{newest}`, and gives the judge's "
+        "evidence for one of them.\n",
+        *_faults(report, newest),
+        "## Differences between the architectures\n",
+        "These fail on one architecture of a stack alone, or in another way on each.\n",
+        "".join(_one_sided(report)),
+        "## Harmless differences\n",
+        "Neither side is held against TVM. Plain `llvm` has FMA on AArch64 only, and the references have "
+        "other kernels there.\n",
+        "".join(_harmless(report)),
+        "Where the verdict is the same, bits may still differ. The report's filters list those cases.\n",
+        _bits(report),
+    ]
+    return "\n".join(parts)
+
+
+def _coverage(report: Report) -> str:
+    others = ("wrong", "crash or timeout", "error", "unsupported", "broken")
+    rows = []
+    for cell, results in report.by_cell.items():
+        compared = Counter(r.suite for r in results if r.outcome.accepted or r.outcome.wrong)
+        kinds = Counter(
+            "wrong" if r.outcome.wrong else others[1] if r.outcome in _KINDS["Crashes"] else r.outcome.value
+            for r in results
+        )
+        rows.append((cell, [*(compared[suite] for suite in _SUITES), *(kinds[kind] for kind in others)]))
+    return _table(["cell", *(f"`{suite}`" for suite in _SUITES), *others], rows)
+
+
+def _faults(report: Report, newest: str) -> Iterator[str]:
+    stack = {cell.id: cell.stack for cell in report.cells}
+    listed = [outcome for outcomes in _KINDS.values() for outcome in outcomes]
+    sections = defaultdict(list)
+    for group in _by_reason(r for r in report.results if r.outcome in listed).values():
+        if own := [result for result in group if stack[result.cell] == newest]:
+            example = _example(own)
+            title = next(title for title, outcomes in _KINDS.items() if example.outcome in outcomes)
+            sections[title].append((own, sorted({stack[result.cell] for result in group}), example))
+    for title in _KINDS:
+        ranked = sorted(sections[title], key=lambda item: (-_cases(item[0]), item[2].reason))
+        entries = [_entry(one.reason, where, own, one, one.cell, "") for own, where, one in ranked]
+        yield from [f"### {title}\n", "".join(entries)] if entries else []
+
+
+def _one_sided(report: Report) -> Iterator[str]:
+    """A fault that one rule allows to vary on both architectures is no difference between them."""
+    others: dict[tuple[str, str], Result] = {}
+    for difference in _verdicts(report, failing=True):
+        one, other = (report.by_case[difference.case][cell] for cell in difference.cells)
+        if one.reason != other.reason:
+            others |= {(one.case, one.cell): other, (other.case, other.cell): one}
+    alone = (result for case, cell in others if (result := report.by_case[case][cell]).outcome.against_tvm)
+    for reason, group in sorted(
+        _by_reason(alone).items(), key=lambda item: -_example(item[1]).outcome.severity
+    ):
+        example = _example(group)
+        other = others[example.case, example.cell]
+        where = sorted({result.cell for result in group})
+        yield _entry(reason, where, group, example, _both(example), f" In {other.cell}: `{other.outcome}`.")
+
+
+def _harmless(report: Report) -> Iterator[str]:
+    groups: Groups = defaultdict(list)
+    for difference in _verdicts(report, failing=False):
+        pair = [report.by_case[difference.case][cell] for cell in difference.cells]
+        groups[difference.message].append(max(pair, key=lambda result: result.outcome.severity))
+    for message, group in sorted(groups.items(), key=lambda item: (-_cases(item[1]), item[0])):
+        example, where = _example(group), sorted({result.cell.partition("-")[0] for result in group})
+        operators = [name for name, _ in Counter(r.operators[0] for r in group if r.operators).most_common()]
+        more = f" Operators: {markdown(wording.listing(operators))}."
+        yield _entry(message, where, group, example, _both(example), more)
+
+
+def _bits(report: Report) -> str:
+    rows = []
+    for stack in dict.fromkeys(cell.stack for cell in report.cells):
+        own = tuple(cell.id for cell in report.cells if cell.stack == stack)
+        ran = sum(all(row[cell].tvm_hash for cell in own) for row in report.by_case.values())
+        moved = Counter(
+            d.moved for d in report.architecture_differences if (d.kind, d.cells) == ("bits", own)
+        )
+        rows.append((stack, [ran, *(moved[who] for who in _MOVED)]))  # type: ignore[index]
+    return _table(["stack", "ran on both", *(f"{who} moved" for who in _MOVED.values())], rows)
+
+
+def _verdicts(report: Report, *, failing: bool) -> list[ArchitectureDifference]:
+    return [d for d in report.architecture_differences if d.kind == "verdict" and d.failing == failing]
+
+
+def _by_reason(results: Iterable[Result]) -> Groups:
+    groups = defaultdict(list)
+    for result in results:
+        groups[result.reason].append(result)
+    return groups
+
+
+def _example(group: Sequence[Result]) -> Result:
+    """Of the commonest outcome: from a report if there is one, in the newest stack, and quick to run."""
+    [(outcome, _)] = Counter(result.outcome for result in group).most_common(1)
+    return max(
+        (result for result in group if result.outcome is outcome),
+        key=lambda r: (bool(r.issue), r.cell, r.mode is Mode.FULL, -len(r.case), r.case),
+    )
+
+
+def _cases(group: Iterable[Result]) -> int:
+    return len({result.case for result in group})
+
+
+def _both(result: Result) -> str:
+    return f"{result.cell.partition('-')[0]}-*"
+
+
+def _entry(
+    title: str, where: Sequence[str], group: Sequence[Result], example: Result, cell: str, more: str
+) -> str:
+    issue = next((f" Reported as {result.issue}." for result in group if result.issue), "")
+    evidence = re.sub(r"^Output \S+ \(([^)]*)\):", r"\1:", example.message).rstrip(".")
+    command = " ".join(map(shell, ("tvm-matrix", "run", "--cell", cell, *example.rerun)))
+    return (
+        f"- **{markdown(title)}** In {', '.join(where)}. {count(_cases(group), 'case')}.{issue}\n"
+        f"  {markdown(evidence)}.{more}\n  `{command}`\n"
+    )
+
+
+def _table(columns: Sequence[str], rows: Sequence[tuple[str, Sequence[int]]]) -> str:
+    body = ([f"`{name}`", *(f"{number:,}" for number in numbers)] for name, numbers in rows)
+    return "".join(f"| {' | '.join(row)} |\n" for row in (columns, ["---"] * len(columns), *body))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("path", nargs="+", help="the run's output folder, or those of its parts")
+    report, settings = merge.load(parser.parse_args().path), config.load()
+    report = replace(report, results=list(map(expectations.load(settings).apply, report.results)))
+    whole = [cell.id for cell in report.cells] == [cell.id for cell in cells.select(settings, [])]
+    if report.exit_code or not whole:
+        raise SystemExit(
+            f"The page needs the default cells, with every result as expected. {wording.headline(report)}."
+        )
+    PAGE.write_text(page(report))
+
+
+if __name__ == "__main__":
+    main()
