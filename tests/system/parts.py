@@ -39,7 +39,7 @@ def save_cases(folder, quick=2, slow=True):
     for number in range(quick):
         onnx.save(model("quick", size=1000 + number), folder / f"quick{number}.onnx")
     if slow:
-        body = """size = Constant <value = int64[2] {1700, 1700}> ()
+        body = """size = Constant <value = int64[2] {1400, 1400}> ()
             wide = Expand(x, size)  product = MatMul(wide, wide)
             top = ReduceMax <keepdims = 0> (product)  y = Add(x, top)"""
         onnx.save(model("slow", body, size=1), folder / "slow.onnx")

@@ -108,24 +108,43 @@ def tls_context(folder, openssl):
 
 @pytest.fixture(scope="module")
 def two(new_cli, light, dockerd, new_daemon, program):
-    """A command whose two.toml sends AArch64 to a second daemon, and that daemon."""
+    """A command whose two.toml sends AArch64 to a second daemon, and that daemon, whose disk is too small."""
     cli = new_cli()
     settings = f'{light.read_text()}locks = "{light.parent}/locks"\ndaemons.aarch64 = "arm"\n'
     (cli.folder / "two.toml").write_text(f'{settings}suites.mine.path = "cases"')
     cli.environment |= {"DOCKER_HOST": dockerd.host, "DOCKER_CONFIG": str(cli.folder / "docker")}
     save_cases(cli.folder / "cases", slow=False)
-    with new_daemon(*tls_context(cli.folder / "docker", program("openssl"))) as second:
+    graph = "g (float[3] x) => (bool[3] y) { y = IsInf <detect_negative = 0> (x) }"
+    (cli.folder / "bug.onnxtxt").write_text(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
+    np.save(cli.folder / "bug.npy", np.array([-np.inf, 1, np.inf], "float32"))
+    with new_daemon(*tls_context(cli.folder / "docker", program("openssl")), disk="300m") as second:
         yield cli, second
+
+
+# From here on, each test goes on where the one before it ended.
+ON_TWO = ("--config", "two.toml", "--case", "bug.onnxtxt", "--suite", "mine", "--mode", "cross")
+
+
+def test_the_disk_of_a_remote_daemon_fills(two):
+    cli, second = two
+    run = cli("run", *ON_TWO, "--cell", "tvm27-aarch64")
+    second.resize("12g")
+    assert (run.code, "The daemon's disk is full" in run.text) == (3, True), run.text
+    assert "Making the image of glibc" in run.text
+    assert second.containers() == []
 
 
 def test_an_architecture_goes_to_a_second_daemon(two, dockerd):
     cli, second = two
+    assert cli("build", "--config", "two.toml", "--cell", "tvm27-x86_64").code == 0
     no_kernel = REGRESSIONS / "20281-div-int64-fold"  # needs the compiler
-    call = ("run", "--config", "two.toml", "--cell", "tvm27-*", "--case", "cases", "--case", no_kernel)
-    run = cli(*call, "--mode", "cross")
-    assert run.code == 0, run.text
-    assert [result["outcome"] for result in run.results.values()] == ["pass"] * 6
-    assert run.results["quick0", "tvm27-aarch64"]["mode"] == "cross"
+    run = cli("run", *ON_TWO, "--cell", "tvm27-*", "--case", no_kernel)
+    assert run.code == 1, run.text
+    assert "Making the image of glibc" not in run.text
+    assert len(run.results) == 8
+    for (case, _), result in run.results.items():
+        assert result["outcome"] == ("wrong-value" if case == "bug" else "pass")
+    assert run.results["mine/quick0", "tvm27-aarch64"]["mode"] == "cross"
     assert run.results[no_kernel.name, "tvm27-aarch64"]["mode"] == "full"
     with daemon.connect(dockerd.host) as first_api, daemon.connect(second.host) as api:
         on_first, on_second = ({i["Labels"][daemon.LABEL] for i in a.images()} for a in (first_api, api))
@@ -135,13 +154,7 @@ def test_an_architecture_goes_to_a_second_daemon(two, dockerd):
 
 def test_a_patch_is_verified_in_containers_in_cross_mode_with_the_named_case_in_full_mode(two):
     cli, _ = two
-    graph = "g (float[3] x) => (bool[3] y) { y = IsInf <detect_negative = 0> (x) }"
-    (cli.folder / "bug.onnxtxt").write_text(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
-    np.save(cli.folder / "bug.npy", np.array([-np.inf, 1, np.inf], "float32"))
-    run = cli(
-        *("verify", "--config", "two.toml", "--patch", write_diff(cli.folder, "tvm27", ONLY_POSITIVE)),
-        *("--case", "bug.onnxtxt", "--suite", "mine", "--neighbours", "0", "--mode", "cross"),
-    )
+    run = cli("verify", *ON_TWO, "--patch", write_diff(cli.folder, "tvm27", ONLY_POSITIVE), "--neighbours=0")
     assert (run.code, "Verdict: fixed" in run.text) == (0, True), run.text
     modes = {case: result["mode"] for (case, cell), result in run.results.items() if "aarch64" in cell}
     assert modes == {"bug": "full", "mine/quick0": "cross", "mine/quick1": "cross"}
@@ -149,7 +162,6 @@ def test_a_patch_is_verified_in_containers_in_cross_mode_with_the_named_case_in_
 
 def test_clean_removes_only_our_images(two):
     cli, second = two
-    assert cli("build", "--config", "two.toml", "--cell", "tvm27-aarch64").code == 0
     with daemon.connect(second.host) as api:
         api.tag(api.images("tvm-matrix/os")[0]["Id"], "someone/else")
         cli.environment |= {"DOCKER_HOST": second.host, "TVM_MATRIX_CACHE": str(cli.folder / "empty")}

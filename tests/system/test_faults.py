@@ -193,20 +193,6 @@ def test_a_damaged_image_is_rebuilt_and_those_below_it_are_not(cli, call, docker
     assert dockerd.containers() == []
 
 
-def test_the_disk_of_a_remote_daemon_fills(cli, call, new_daemon):
-    call += ["-k", "quick"]
-    with new_daemon(disk="300m") as remote:
-        cli.environment["DOCKER_HOST"] = remote.host
-        run = cli(*call)
-        assert (run.code, "The daemon's disk is full" in run.text) == (3, True), run.text
-        assert "Making the image of glibc" in run.text
-        assert remote.containers() == []
-        remote.resize("8g")
-        again = cli(*call)
-        assert again.code == 0, again.text
-        assert "Making the image of glibc" not in again.text
-
-
 def on_small_disk(cli, folder, size, *arguments):
     """Run the command where `folder` is a file system of this size, in a mount namespace of its own."""
     folder.mkdir(exist_ok=True)
