@@ -10,9 +10,9 @@ from dataclasses import replace
 
 from harness.results import Mode, Outcome, Result
 from matrix import cells, config, expectations
-from reports import merge, wording
+from reports import commands, merge, wording
 from reports.differences import ArchitectureDifference
-from reports.escaping import markdown, shell
+from reports.escaping import markdown
 from reports.report import Report
 from reports.wording import count
 
@@ -174,7 +174,7 @@ def _entry(
 ) -> str:
     issue = next((f" Reported as {result.issue}." for result in group if result.issue), "")
     evidence = re.sub(r"^Output \S+ \(([^)]*)\):", r"\1:", example.message).rstrip(".")
-    command = " ".join(map(shell, ("tvm-matrix", "run", "--cell", cell, *example.rerun)))
+    command = commands.rerun(replace(example, cell=cell, mode=Mode.FULL))
     return (
         f"- **{markdown(title)}** In {', '.join(where)}. {count(_cases(group), 'case')}.{issue}\n"
         f"  {markdown(evidence)}.{more}\n  `{command}`\n"

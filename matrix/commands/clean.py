@@ -105,23 +105,14 @@ def _in_daemon(site: Site, engine: DockerEngine) -> Iterator[Item]:
     with daemon.calling("list its images"):
         known = {image["Id"]: image for image in engine.api.images(all=True)}
 
-    def tags(image_id: str) -> list[str]:
-        # An image that someone built on ours inherits the label, but not the name.
-        labelled = daemon.LABEL in (known[image_id]["Labels"] or {})
-        return [
-            tag
-            for tag in known[image_id]["RepoTags"] or []
-            if labelled and tag.startswith(f"{images.REPOSITORY}/")
-        ]
-
     def remove(tag: str) -> None:
         with daemon.calling(f"remove {tag}"):
             engine.api.remove_image(tag)
 
-    for image_id, image in sorted(known.items(), key=lambda pair: -pair[1]["Size"]):  # children first
+    for image in sorted(known.values(), key=lambda image: -image["Size"]):  # children first
         parent = image["ParentId"]
-        while parent in known and not tags(parent):
+        while parent in known and not images.our_tags(known[parent]):
             parent = known[parent]["ParentId"]
-        for tag in tags(image_id):
+        for tag in images.our_tags(image):
             size = image["Size"] - (known[parent]["Size"] if parent in known else 0)
             yield Item(f"images in {engine.address or 'Docker'}", size, tag not in used, partial(remove, tag))

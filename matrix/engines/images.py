@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import docker
 import docker.errors
@@ -18,7 +19,7 @@ from matrix.layers import Layer
 from matrix.progress import Progress
 from matrix.store import Store
 
-REPOSITORY = "tvm-matrix"
+_REPOSITORY = "tvm-matrix"
 _BUILD_SILENCE = 1800  # seconds; a daemon says nothing while it unpacks a layer
 
 
@@ -33,9 +34,15 @@ def chain(layers: Iterable[Layer]) -> Iterator[Image]:
     """Cells that begin with the same layers share those images."""
     parent = "scratch"
     for layer in layers:
-        tag = f"{REPOSITORY}/{layer.kind}:{key_of(parent, layer.name, build_context.dockerfile())}"
+        tag = f"{_REPOSITORY}/{layer.kind}:{key_of(parent, layer.name, build_context.dockerfile())}"
         yield Image(layer, tag, parent)
         parent = tag
+
+
+def our_tags(listed: Mapping[str, Any]) -> list[str]:
+    """Of an image in the daemon's list. One that someone built on ours inherits the label, not the name."""
+    labelled = daemon.LABEL in (listed["Labels"] or {})
+    return [tag for tag in listed["RepoTags"] or [] if labelled and tag.startswith(f"{_REPOSITORY}/")]
 
 
 class Images:
@@ -66,10 +73,7 @@ class Images:
         """With all of ours that stand on it: while one does, the daemon keeps its files and reuses them."""
         base = self.content(image.tag)
         with daemon.calling(f"remove the image of {image.layer.label}"):
-            ours = self._api.images(filters={"label": daemon.LABEL})
-            tags = [
-                tag for item in ours for tag in item["RepoTags"] or [] if tag.startswith(f"{REPOSITORY}/")
-            ]
+            tags = [tag for listed in self._api.images() for tag in our_tags(listed)]
             contents = {tag: self.content(tag) for tag in tags}
             for tag in sorted(tags, key=lambda tag: -len(contents[tag])):
                 if base and contents[tag][: len(base)] == base:
