@@ -5,12 +5,12 @@ from __future__ import annotations
 from pathlib import Path
 
 from harness.cases import Files, Frozen
-from harness.kinds.onnx import ONNX
+from harness.kinds.onnx import ONNX, onnx_form
 from harness.kinds.script import script_case
+from harness.kinds.torch import torch_form
 from matrix.cases.catalog import Catalog
 from matrix.engines.choice import EngineName
 from matrix.errors import UsageError
-from matrix.nodes import onnx_form, torch_form
 from matrix.options import OutPath
 from matrix.reproducer import folder
 from matrix.running.pool import RunnerPool

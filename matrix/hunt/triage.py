@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from harness.cases import Case, Frozen
+from harness.kinds.onnx import onnx_form
 from harness.results import Outcome, Result
 from matrix.cells.cell import Cell
 from matrix.errors import MatrixError
 from matrix.expectations.rules import Expectations
 from matrix.hunt import findings
 from matrix.hunt.findings import Finding
-from matrix.nodes import onnx_form
 from matrix.reduce import symptom
 from matrix.reduce.session import CASE, ReduceSession
 from matrix.running.pool import RunnerPool

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.kinds.graph import Graph, Node
 from harness.tensors import FLOATS, Array
-from matrix.nodes.graph import Graph, Node
 
 _MOST_TO_TRIM = 8  # a longer axis is only halved
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 
 from harness.cases import CaseError, Frozen
+from harness.kinds.graph import Graph, Node
+from harness.kinds.onnx import onnx_form
+from harness.kinds.torch import torch_form
 from harness.results import Finding, Location, Outcome, Result
-from matrix.nodes import onnx_form, torch_form
-from matrix.nodes.graph import Graph, Node
 from matrix.reduce import symptom
 from matrix.reduce.examiner import Examiner
 

@@ -10,8 +10,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from harness.kinds.graph import Graph, Node
 from harness.results import Finding, Location
-from matrix.nodes.graph import Graph, Node
 from matrix.reduce import symptom
 from matrix.reduce.failing import FailingModel
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 
+from harness.kinds.graph import Graph, Node
 from harness.results import Finding, Location, Result
-from matrix.nodes.graph import Graph, Node
 from matrix.reduce import edits, symptom
 from matrix.reduce.failing import FailingModel
 from matrix.reduce.locate import locate

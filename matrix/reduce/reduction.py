@@ -10,9 +10,10 @@ from harness.case_settings import CaseSettings
 from harness.casefiles import settings_file
 from harness.cases import Api, Files, Frozen
 from harness.kinds import KINDS
+from harness.kinds.graph import Graph
+from harness.kinds.onnx import onnx_form
+from harness.kinds.torch import torch_form
 from harness.results import Location, Result
-from matrix.nodes import onnx_form, torch_form
-from matrix.nodes.graph import Graph
 from reports.wording import listing
 
 FORMAT = 1

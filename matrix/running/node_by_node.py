@@ -15,8 +15,8 @@ from harness.cases import CaseError, Frozen
 from harness.results import Evidence, Outcome, Result
 
 if TYPE_CHECKING:
+    from harness.kinds.graph import Inspector
     from harness.tensors import Array
-    from matrix.nodes.graph import Inspector
 
 _COARSE_TYPES = ("float16", "bfloat16")
 _FEW_EPSILONS = 4
@@ -35,7 +35,8 @@ def is_worth_it(case: Frozen, result: Result) -> bool:
 def look_again(case: Frozen, result: Result, cell: Inspector, evaluate: Callable[[Frozen], Result]) -> Result:
     """`wrong-value` if a node is, and else the result as it was."""
     # Not above: a run with no such model does not load onnx and NumPy for it.
-    from matrix.nodes import onnx_form, torch_form
+    from harness.kinds.onnx import onnx_form
+    from harness.kinds.torch import torch_form
 
     case = replace(case, data_sets=(case.data_sets[result.data_set or 0],))
     try:

@@ -59,8 +59,7 @@ def key(config: Config, engine: Engine, cell: Cell, mode: Mode) -> str:
 @functools.cache
 def host_code() -> dict[str, bytes]:
     """It assigns blame, settles repeated tries, and locates faults."""
-    others = ("nodes", "reduce")
-    locating = {f"{name}/{path}": data for name in others for path, data in read_tree(PACKAGE / name).items()}
+    locating = {f"reduce/{path}": data for path, data in read_tree(PACKAGE / "reduce").items()}
     return read_tree(PACKAGE / "running") | locating
 
 

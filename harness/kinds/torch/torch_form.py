@@ -10,9 +10,9 @@ from typing import Any
 
 from harness import tensors
 from harness.cases import DataSet, Files, Frozen
+from harness.kinds.graph import Graph, Inspector, Node, constant_values
 from harness.kinds.torch.reproducer import npz, source_of
 from harness.tensors import BFLOAT16, Array
-from matrix.nodes.graph import Graph, Inspector, Node, constant_values
 
 _MOST_LITERAL = 32  # elements
 _SOURCE = """\

@@ -11,8 +11,8 @@ from onnx import helper, numpy_helper
 
 from harness import tensors
 from harness.cases import Files, Frozen
+from harness.kinds.graph import Graph, Node, constant_values
 from harness.kinds.onnx import onnx_case
-from matrix.nodes.graph import Graph, Node, constant_values
 
 _CHECKER_ERRORS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 
