@@ -22,7 +22,7 @@ from reports.wording import count
 PAGE = config.PACKAGE.parent / "docs" / "findings.md"
 _SUITES = ("onnx-node", "opinfo", "sweeps")
 _HUNTED = "hunted"
-_BY_HAND = "## TVM's own tests"  # the page's last section, which no run of the suites makes
+_BY_HAND = "## A plain install"  # the first of the page's last sections, which no run of the suites makes
 _KINDS = {
     "Wrong values": (Outcome.WRONG_VALUE,),
     "Wrong shapes and dtypes": (Outcome.WRONG_SHAPE, Outcome.WRONG_DTYPE),

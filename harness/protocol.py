@@ -142,6 +142,7 @@ class Facts:
     target: str
     hashes: dict[str, str | None]  # of the files that Hello named, or None for one that is not there
     probe: bytes  # a small ONNX case
+    ffi_misfit: str = ""  # the sign, if there is one, that its TVM was built for another tvm-ffi
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import functools
 import hashlib
 import importlib
+import os
 import platform
 import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from types import ModuleType
 
 from harness import adapters, cpu, inspection, outside_files, tracing
 from harness.blame import Stages, StoppedError
@@ -23,6 +25,7 @@ from harness.protocol import (
     Collected,
     Compile,
     Compiled,
+    Died,
     Facts,
     Freeze,
     Hello,
@@ -114,7 +117,22 @@ class RequestHandler:
             target=target,
             hashes={name: _hash(Path(tvm.__path__[0], name)) for name in hello.files},
             probe=ONNX.probe().pack(),
+            ffi_misfit=_ffi_misfit(tvm) if "tvm_ffi" in sys.modules else "",
         )
+
+
+def _ffi_misfit(tvm: ModuleType) -> str:
+    """Has tvm-ffi walk the fields of TVM's objects, in a fork: a pair that misfits still compiles models."""
+    pid = os.fork()
+    if pid == 0:
+        try:
+            tvm.ir.save_json(tvm.ir.Range(0, 4))
+        finally:
+            os._exit(0)
+    ending = Died(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+    return (
+        f"a process that called tvm.ir.save_json {ending}" if ending.code and not ending.from_outside else ""
+    )
 
 
 def _hash(file: Path) -> str | None:

@@ -23,6 +23,8 @@ DOCKER = PACKAGE / "docker" if (PACKAGE / "docker").is_dir() else PACKAGE.parent
 
 Arch = Literal["x86_64", "aarch64"]
 ARCHES: tuple[Arch, ...] = ("x86_64", "aarch64")
+TVM = "apache-tvm"
+FFI = "apache-tvm-ffi"
 _FIRST_WITHOUT_RELAY = Version("0.20.dev0")
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e6)]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matrix.cells import locks
 from matrix.cells.installers import conda, conda_torch, wheels
-from matrix.cells.locks import LockRequest, Pin
+from matrix.cells.locks import Lock, LockRequest, Pin
 from matrix.config import ARCHES, DOCKER, Config
 from matrix.errors import UsageError, unknown
 
@@ -64,4 +64,5 @@ def _resolve(config: Config, need: LockRequest) -> tuple[Pin, ...]:
         return conda_torch.resolve(need.requirements, need.arch)
     packages = [text for text in need.requirements if text != f"python=={need.python}"]
     index = config.torch_index if need.source == "torch-index" else ""
-    return wheels.resolve(packages, need.arch, need.python, prefer=_PREFERRED, only_from=index)
+    pins = wheels.resolve(packages, need.arch, need.python, prefer=_PREFERRED, only_from=index)
+    return locks.with_fitting_ffi(Lock(need.requirements, pins), need)

@@ -9,9 +9,12 @@ from typing import Literal
 
 import msgspec
 import tomli_w
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from matrix import tomlfiles
-from matrix.config import ARCHES, DOCKER, Arch, Config, OptionalLayer, Stack, Table
+from matrix.config import ARCHES, DOCKER, FFI, TVM, Arch, Config, OptionalLayer, Stack, Table
 from matrix.errors import UsageError
 from matrix.files import write_atomically
 
@@ -106,11 +109,42 @@ def find(config: Config, need: LockRequest) -> Lock | None:
     """The user's lock for a need, or else the built-in one, if it is not stale."""
     for folder in (Path(config.locks), DOCKER / "locks"):
         path = folder / f"{need.name}.toml"
-        if path.is_file():
-            lock = _read(path, path.stat().st_mtime_ns)
-            if sorted(lock.requirements) == sorted(need.requirements):
-                return lock
+        if path.is_file() and (lock := answer(_read(path, path.stat().st_mtime_ns), need)):
+            return lock
     return None
+
+
+def answer(lock: Lock, need: LockRequest) -> Lock | None:
+    """A stored lock as it serves a need, or None if it is stale.
+
+    It is not stale merely because one of the two asks for the very tvm-ffi that it gives.
+    """
+    packages = with_fitting_ffi(lock, need)
+    given = {f"{FFI}=={pin.version}" for pin in packages if pin.name == FFI}
+    if set(lock.requirements) - given != set(need.requirements) - given:
+        return None
+    return Lock(need.requirements, packages)
+
+
+def with_fitting_ffi(lock: Lock, need: LockRequest) -> tuple[Pin, ...]:
+    """Its pins, but with no newer tvm-ffi than a built-in stack has for the same TVM, unless it asks for one.
+
+    TVM's wheels set no upper bound on tvm-ffi, so a resolver takes versions with which they crash.
+    """
+    own = {pin.name: pin for pin in lock.package}
+    if FFI not in own or any(canonicalize_name(Requirement(text).name) == FFI for text in lock.requirements):
+        return lock.package
+    for path in sorted((DOCKER / "locks").glob(f"tvm*-{need.arch}.toml")):
+        built_in = _read(path, path.stat().st_mtime_ns)
+        known = {pin.name: pin for pin in built_in.package}
+        if (
+            TVM in known.keys() & own.keys()
+            and known[TVM].version == own[TVM].version
+            and f"python=={need.python}" in built_in.requirements
+            and Version(known[FFI].version) < Version(own[FFI].version)
+        ):
+            return tuple((own | {FFI: known[FFI]}).values())
+    return lock.package
 
 
 def pins(config: Config, need: LockRequest) -> tuple[Pin, ...]:

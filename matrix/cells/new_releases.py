@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import msgspec
 from packaging.requirements import Requirement
@@ -11,10 +13,8 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from matrix.cells.installers import wheels
-from matrix.config import Config, Stack
+from matrix.config import FFI, TVM, Arch, Config, Stack
 from matrix.errors import UsageError
-
-PACKAGE = "apache-tvm"
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,8 @@ def parse(text: str) -> Version:
 
 
 def newest(config: Config, *, pre: bool) -> Version:
-    """On the user's package index. A requirement that names a pre-release lets uv take one."""
-    python = config.stacks[config.newest_first[0]].python
-    pins = wheels.resolve([f"{PACKAGE}>=0.dev0" if pre else PACKAGE], "x86_64", python)
-    return next(Version(pin.version) for pin in pins if pin.name == PACKAGE)
+    """On the user's package index, even if no cell could install it."""
+    return wheels.newest(TVM, config.stacks[config.newest_first[0]].python, pre=pre)
 
 
 def stack_for(config: Config, version: Version) -> NewStack | None:
@@ -45,15 +43,47 @@ def stack_for(config: Config, version: Version) -> NewStack | None:
         return None
     before = next((name for name, stack in stacks.items() if stack.version < version), None)
     if before is None:
-        raise UsageError(f"no stack of {PACKAGE} is older than {version}. Write its stack by hand.")
+        raise UsageError(f"no stack of {TVM} is older than {version}. Write its stack by hand.")
     name = "tvm" + re.sub(r"^0\.|\.0(?!\d)", "", version.public)
     if name in config.stacks:
         raise UsageError(f"the stack {name} has another TVM than {version}. Rename it, and try again.")
     stack = msgspec.structs.replace(
-        stacks[before], tvm=(f"{PACKAGE}=={version}",), like=stacks[before].like or before
+        stacks[before], tvm=(f"{TVM}=={version}",), like=stacks[before].like or before
     )
     return NewStack(name, stack, before)
 
 
+def with_each_ffi(config: Config, new: NewStack, arch: Arch) -> Iterator[NewStack]:
+    """The stack, pinned to each tvm-ffi that its TVM admits, the likeliest to fit first.
+
+    That is the one which a plain install gets, then the pin of the stack before, and then ever older ones.
+    Raises UsageError if the release itself does not resolve.
+    """
+
+    def resolved(*wanted: str) -> str:
+        pins = wheels.resolve([*new.stack.tvm, *wanted], arch, new.stack.python)
+        return next((f"{FFI}=={pin.version}" for pin in pins if pin.name == FFI), "")
+
+    def pinned(ffi: str) -> NewStack:
+        tvm = (*new.stack.tvm, ffi) if ffi else new.stack.tvm
+        return replace(new, stack=msgspec.structs.replace(new.stack, tvm=tvm))
+
+    try:
+        ffi = resolved()
+    except UsageError as error:
+        raise UsageError(f"{new.stack.tvm[0]} has no stack, and a cell cannot install it: {error}") from None
+    yield pinned(ffi)
+    if not ffi:
+        return
+    earlier = [text for text in config.stacks[new.before].tvm if text.startswith(f"{FFI}==") and text != ffi]
+    for text in earlier:
+        with suppress(UsageError):
+            yield pinned(resolved(text))
+    with suppress(UsageError):  # it admits no older one
+        while ffi := resolved(ffi.replace("==", "<")):
+            if ffi not in earlier:
+                yield pinned(ffi)
+
+
 def _is_apaches(stack: Stack) -> bool:
-    return canonicalize_name(Requirement(stack.tvm[0]).name) == PACKAGE
+    return canonicalize_name(Requirement(stack.tvm[0]).name) == TVM

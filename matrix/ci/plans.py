@@ -95,12 +95,9 @@ def _adopt_locks(planned: Planned, config: Config, cells: Sequence[Cell]) -> Non
     optional = planning.layers_of(planned.cases)
     light = [need for need in _conda_torch(cells) if need.name in planned.locks]
     for need in (*_needs(config, cells, optional), *light):
-        theirs, ours = planned.locks.get(need.name), locks.find(config, need)
-        if (
-            theirs is None
-            or sorted(theirs.requirements) != sorted(need.requirements)
-            or (ours and ours.package != theirs.package)
-        ):
+        theirs = locks.answer(planned.locks[need.name], need) if need.name in planned.locks else None
+        ours = locks.find(config, need)
+        if theirs is None or (ours and ours.package != theirs.package):
             raise UsageError(f"the plan was made with other pins for {need.name}. {remedy}")
         if ours is None:
             locks.write(config, need, theirs.package)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -29,6 +30,7 @@ from harness.protocol import (
 from harness.results import BuildName, Stage
 from matrix.cells import layers
 from matrix.cells.cell import Cell
+from matrix.config import FFI
 from matrix.engines import STDOUT
 from matrix.errors import BrokenError
 from matrix.workspace import Workspace
@@ -37,11 +39,28 @@ EMULATION_SLOWDOWN = 10
 _START_SECONDS = 120  # to load the libraries, natively
 _GRACE_SECONDS = 10  # for the worker to report a stall itself
 _LOG_BYTES = 3000
+_FFI_SYMBOL = re.compile(r"undefined symbol: (_Z\w*3tvm3ffi|TVMFFI)\w*")
 _MESSAGES = {kind.__name__: kind for kind in get_args(Message)}
 
 
 class WorkerLostError(BrokenError):
     """The whole worker has gone. It runs no case itself, so no case is to blame."""
+
+
+class FfiMisfitError(BrokenError):
+    """A cell's TVM was built for another tvm-ffi than the one that it has."""
+
+    def __init__(self, cell: Cell, sign: str) -> None:
+        self.sign = sign
+        pin = (
+            f'pin another in the stack\'s `tvm`, as in "{FFI}==VERSION", and run `tvm-matrix lock --missing`'
+        )
+        remedy = pin if cell.tvm.is_release else f"bring the tvm-ffi that this TVM was built with, or {pin}"
+        super().__init__(
+            f"{cell.id} failed its self-check: its TVM and its {FFI} do not fit: {sign}. "
+            f"To run it, {remedy}. The built-in stacks have pins that fit, and `tvm-matrix track` finds one "
+            "for a new release."
+        )
 
 
 @dataclass(frozen=True)
@@ -90,6 +109,10 @@ class WorkerConnection:
             problem = said.reason if isinstance(said, Refused) else self._contradiction(said)
             if isinstance(said, Refused) or problem:
                 raise BrokenError(f"{self.cell.id} failed its self-check: {problem}")
+            if said.ffi_misfit:
+                raise FfiMisfitError(
+                    self.cell, f"with {_by_canonical_name(said).get(FFI)}, {said.ffi_misfit}"
+                )
             self._facts = said
         return self._facts
 
@@ -130,6 +153,8 @@ class WorkerConnection:
     def _set_up(self) -> Reply:
         message = self._receive(_START_SECONDS * self._slowdown).message
         if isinstance(message, protocol.Raised):
+            if symbol := _FFI_SYMBOL.search(message.traceback):
+                raise FfiMisfitError(self.cell, f"importing tvm fails with an {symbol[0]}")
             raise BrokenError(f"{self.cell.id} cannot load its libraries:\n{message.traceback[-_LOG_BYTES:]}")
         assert not isinstance(message, protocol.Died | protocol.Stalled)  # only a child can
         return message

@@ -12,6 +12,7 @@ from pathlib import Path
 import tomli_w
 import uv
 from packaging.utils import parse_wheel_filename
+from packaging.version import Version
 
 from matrix import processes
 from matrix.cells.installers import network
@@ -53,6 +54,19 @@ def resolve(
     return tuple(found)
 
 
+def newest(name: str, python: str, *, pre: bool) -> Version:
+    """The newest release on the index, whatever it needs and whichever platforms and later Pythons it is for.
+
+    An ordinary resolution would pass over one that it cannot use, and say nothing.
+    """
+    command = ["compile", "-", "--universal", "--no-deps", "--python-version", python]
+    unread = {"dependency-metadata": [{"name": name}]}  # so that nothing is downloaded, or built from source
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "pylock.toml")
+        _uv([*command, "-o", str(output)], [f"{name}>=0.dev0" if pre else name], "", UsageError, unread)
+        return max(Version(package["version"]) for package in tomllib.loads(output.read_text())["packages"])
+
+
 def install(
     pins: Sequence[Pin],
     arch: Arch,
@@ -90,12 +104,18 @@ def _platform(arch: Arch, python: str) -> list[str]:
     return ["--python-platform", platform, "--python-version", python, "--only-binary", ":all:"]
 
 
-def _uv(command: list[str], lines: Sequence[str], only_from: str, failure: type[MatrixError]) -> None:
+def _uv(
+    command: list[str],
+    lines: Sequence[str],
+    only_from: str,
+    failure: type[MatrixError],
+    more_settings: network.Settings | None = None,
+) -> None:
     settings, environment = network.for_uv(only_from)
     argv = [uv.find_uv_bin(), "pip", *command, "--python", sys.executable, "--quiet", "--color", "never"]
     try:
         with tempfile.NamedTemporaryFile(suffix=".toml") as file:  # given one file, uv reads no other
-            tomli_w.dump(settings, file)
+            tomli_w.dump(settings | (more_settings or {}), file)
             file.flush()
             processes.run([*argv, "--config-file", file.name], environment, "\n".join(lines))
     except subprocess.CalledProcessError as error:
