@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from harness import local_paths
 from harness.results import BuildName, Outcome, Result, Stage
 
 CASE_FILE = "<case.py>"  # what tracebacks call a user's model
@@ -77,7 +78,7 @@ def first_lines(error: BaseException) -> str:
         lines = [
             line for line in lines if line.strip() and not line.startswith((" ", "Traceback", "Stack trace"))
         ]
-    text = _without_places(" ".join(" ".join(lines).split()))
+    text = " ".join(_steady(" ".join(lines)).split())
     text = _OPERATOR.sub(r"\1", text)
     name = type(error).__name__
     return (text if text.startswith(name) else f"{name}: {text}".removesuffix(": "))[:400]
@@ -108,10 +109,9 @@ def _trace(error: BaseException) -> str:
         frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_OURS)
     ]
     lines = [f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}\n' for frame in frames[-12:]]
-    return _without_places("".join(lines + traceback.format_exception_only(error)))[-_DETAIL:]
+    return _steady("".join(lines + traceback.format_exception_only(error)))[-_DETAIL:]
 
 
-def _without_places(text: str) -> str:
+def _steady(text: str) -> str:
     """Folders, addresses and times differ between machines and runs, and say nothing of the fault."""
-    text = re.sub(r'(?<=")/[^"\n]*?/(?=(tvm|tvm_ffi|torch|onnx|numpy)/)', "", text)
-    return re.sub(r"\b0x[0-9a-f]{8,}\b|\[\d\d:\d\d:\d\d\] ", "", text)
+    return re.sub(r"\b0x[0-9a-f]{8,}\b|\[\d\d:\d\d:\d\d\] ", "", local_paths.remove(text))

@@ -14,6 +14,7 @@ _UNSTEADY = [
     for pattern, mask in [
         (r"\b0x[0-9a-f]{9,12}\b|(?<=at )0x[0-9a-f]+|(?<=\w\()0x[0-9a-f]+(?=\))", "<address>"),
         (r"(?<![\w)\].])(?:/[\w.+@-]*[a-z][\w.+@-]*)(?:/[\w.+@-]+)+", "<path>"),
+        (r"(?<!\w)(?-i:TMP|CACHE|~)(?:/[\w.+@-]+)+", "<path>"),  # what `local_paths` leaves of one
         (r"\b\d{4}-\d\d-\d\dT?|(?<![\d:])\d\d:\d\d:\d\d(?:[.,]\d+)?", "<time>"),
         (rf"(?<![\w.]){_NUMBER} ?{_UNIT}", "<time>"),
         (rf"({_TIME_WORD}[^\d\n,;\[]{{0,20}}){_NUMBER}", r"\1<time>"),

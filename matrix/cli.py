@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
+from harness import local_paths
 from harness.cases import CaseError
 from matrix import streams
 from matrix.commands import misspelt
@@ -59,6 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 def _exit_code(arguments: Sequence[str] | None) -> int:
     failure: MatrixError
+    local_paths.note_arguments(sys.argv[1:] if arguments is None else arguments)
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         return int(command(*bound.args, **bound.kwargs) or 0)

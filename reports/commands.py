@@ -24,4 +24,9 @@ def reduce(result: Result) -> str:
 def _command(verb: str, result: Result, options: tuple[str, ...]) -> str:
     if not result.rerun:
         return ""
-    return " ".join(map(shell, ("tvm-matrix", verb, "--cell", result.cell, *result.rerun, *options)))
+    return " ".join(map(_quoted, ("tvm-matrix", verb, "--cell", result.cell, *result.rerun, *options)))
+
+
+def _quoted(word: str) -> str:
+    """The shell is to expand `~`."""
+    return f"~/{shell(word[2:])}" if word.startswith("~/") else shell(word)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness import local_paths
 from harness.results import Outcome, Result
 from reports import records, sources
 from reports.errors import ReportError
@@ -34,9 +35,12 @@ def load(paths: Sequence[str | Path], *, shard: int | None = None, plan: Plan | 
 
 
 def merge(runs: Iterable[CellRun], *, shard: int | None = None) -> Report:
-    """The report does not depend on the order of the runs, nor on how often each is given."""
+    """The report does not depend on the order of the runs, nor on how often each is given.
+
+    Every report is made here, so this is where it loses its local paths, those of a verdict's proof included.
+    """
     by_cell: dict[str, list[CellRun]] = defaultdict(list)
-    for run in runs:
+    for run in local_paths.remove(list(runs)):
         if run not in by_cell[run.cell.id]:
             by_cell[run.cell.id].append(run)
     plans = sorted(

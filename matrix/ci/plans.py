@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from harness import local_paths
 from harness.cases import Case
 from matrix.case_store import CaseStore
 from matrix.cases import confinement
@@ -48,7 +49,9 @@ def write(
         (draft / CASES).mkdir()
         for case in cases:
             CaseStore(draft / CASES).copy(case, store)
-        (draft / FILE).write_bytes(records.dump(Planned(FORMAT, plan, tuple(cases), pinned)).encode())
+        (draft / FILE).write_bytes(
+            records.dump(Planned(FORMAT, plan, local_paths.remove(tuple(cases)), pinned)).encode()
+        )
 
 
 def read(folder: Path) -> Planned:

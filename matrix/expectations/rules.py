@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness import suites
+from harness import local_paths, suites
 from harness.results import Mode, Outcome, Result, Stage
 from matrix import tomlfiles
 from matrix.config import PACKAGE, Config, Table
@@ -50,7 +50,7 @@ class Rule(Table, frozen=True):
         if not set(self.outcomes) >= {result.outcome, *result.seen}:
             return False
         return result.outcome.accepted or (
-            self.stage in (None, result.stage) and self.message in result.message
+            self.stage in (None, result.stage) and local_paths.remove(self.message) in result.message
         )
 
 

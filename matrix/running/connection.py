@@ -12,7 +12,7 @@ import msgspec
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from harness import messages, protocol
+from harness import local_paths, messages, protocol
 from harness.kinds.onnx import ONNX
 from harness.protocol import (
     Ending,
@@ -189,12 +189,14 @@ class WorkerConnection:
             except (EOFError, messages.FrameError, TimeoutError) as error:
                 ending = self.close()
                 how = f"gave no answer in {seconds:g} s" if isinstance(error, TimeoutError) else ending
-                printed = self._log.decode(errors="replace").strip()
+                printed = self._printed().strip()
                 last_words = f" It last printed:\n{printed}" if printed else ""
                 raise WorkerLostError(f"the worker of {self.cell.id} {how}.{last_words}") from None
             message = msgspec.convert(fields, _MESSAGES[name])
             if not isinstance(message, protocol.StageBegan):
-                return Answer(message, stage, self._log.decode(errors="replace"), build)
+                if isinstance(message, protocol.Ran | protocol.Raised):
+                    message = local_paths.remove(message)
+                return Answer(message, stage, self._printed(), build)
             stage, build = message.stage, message.build or build
 
     def _read(self, size: int) -> bytes:
@@ -212,6 +214,11 @@ class WorkerConnection:
         data = bytes(self._output[:size])
         del self._output[:size]
         return data
+
+    def _printed(self) -> str:
+        """A full log may start within a path, which could then not be recognised."""
+        log = self._log.split(b"\n", 1)[-1] if len(self._log) == _LOG_BYTES else self._log
+        return local_paths.remove(log.decode(errors="replace"))
 
     def _add_to_log(self, printed: bytes) -> None:
         self._log = (self._log + printed[-_LOG_BYTES:])[-_LOG_BYTES:]

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness import local_paths
 from matrix.errors import UsageError
 from matrix.verify.verdict import Drift, Verification
 from reports import records
@@ -37,7 +38,7 @@ def pack(verification: Verification, change_sha256: str) -> bytes:
     named, optional = tuple(sorted(verification.named)), tuple(sorted(verification.optional))
     before, after = tuple(verification.before), tuple(verification.after)
     return records.dump(
-        Stored(FORMAT, change_sha256, named, optional, verification.drift, before, after)
+        local_paths.remove(Stored(FORMAT, change_sha256, named, optional, verification.drift, before, after))
     ).encode()
 
 

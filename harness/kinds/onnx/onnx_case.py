@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import onnx
 
-from harness import tensors
+from harness import local_paths, tensors
 from harness.cases import DataSet, Frozen
 from harness.tensors import Array
 
@@ -45,6 +45,17 @@ def thaw(case: Frozen) -> tuple[onnx.ModelProto, list[dict[str, Array]]]:
             del model.graph.initializer[index]
     names = [item.name for item in model.graph.input]
     return model, [{name: feed[name] for name in names if name in feed} for feed in feeds]
+
+
+def remove_local_paths(model: onnx.ModelProto) -> None:
+    """An exporter notes in each node the lines of Python that made it."""
+    parts: list[onnx.ModelProto | onnx.GraphProto | onnx.NodeProto] = [model, model.graph]
+    parts += [node for body in (model.graph, *model.functions) for node in nodes(body)]
+    for part in parts:
+        if part.doc_string:
+            part.doc_string = local_paths.remove(part.doc_string)
+        for entry in getattr(part, "metadata_props", ()):  # in an old onnx, only a model has them
+            entry.value = local_paths.remove(entry.value)
 
 
 def skipped(model: onnx.ModelProto, reason: str) -> Frozen:

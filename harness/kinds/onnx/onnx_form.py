@@ -43,6 +43,7 @@ def graph_of(case: Frozen) -> Graph:
 def files_of(case: Frozen) -> Files:
     """The case as an ONNX test-data folder."""
     model, feeds = onnx_case.thaw(case)
+    onnx_case.remove_local_paths(model)
     files = {"model.onnx": model.SerializeToString()}
     for number, (feed, data_set) in enumerate(zip(feeds, case.data_sets, strict=True)):
         stored = tensors.decode(data_set.outputs) if data_set.outputs else []

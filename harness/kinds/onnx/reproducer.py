@@ -45,6 +45,7 @@ _EXPORT_AGREES = (
 
 def steps(case: Frozen, result: Result, api: Api) -> ModelSteps:
     model, inputs = onnx_case.thaw(case)
+    onnx_case.remove_local_paths(model)
     reference, answer = "", None
     if result.reference == "ONNX Runtime":
         reference = _REFERENCE.format(lowest_opset=None if case.relay else case.lowest_opset)

@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import pytest
 
-from harness import process_tree
+from harness import local_paths, process_tree
 from harness.kinds.pytest import class_sources
 from harness.kinds.pytest.deaths import result_of_death
 from harness.protocol import Died
@@ -136,7 +136,7 @@ def _last_words(printed: IO[bytes]) -> str:
     _LOG.flush()
     printed.seek(max(0, printed.tell() - 20 * _OUTPUT))
     text = re.sub(r'  File ".*/(_pytest|pluggy|harness)/.*\n', "", printed.read().decode(errors="replace"))
-    return _portable(text)[-_OUTPUT:]
+    return local_paths.remove(text, _ROOT)[-_OUTPUT:]
 
 
 def _no_result(ending: Died, output: str) -> Result:
@@ -166,7 +166,10 @@ def _from_failure(report: pytest.TestReport) -> Result:
     if report.when != "call":
         message = f"In its {report.when}: {message}"
     return Result(
-        Outcome.FAILED, _portable(message)[:400], Stage.RUN, _portable(report.longreprtext)[-_DETAIL:]
+        Outcome.FAILED,
+        local_paths.remove(message, _ROOT)[:400],
+        Stage.RUN,
+        local_paths.remove(report.longreprtext, _ROOT)[-_DETAIL:],
     )
 
 
@@ -174,15 +177,14 @@ def _failure(what: str, said: str, stage: Stage) -> Result:
     lines = [line for line in said.splitlines() if line.strip()]
     causes = [line.removeprefix("E").strip() for line in lines if line.startswith("E ")] or lines[:3]
     message = f"{what}: {' '.join(causes[-3:])}" if causes else f"{what}."
-    return Result(Outcome.FAILED, _portable(message)[:400], stage, _portable(said)[-_DETAIL:])
+    return Result(
+        Outcome.FAILED,
+        local_paths.remove(message, _ROOT)[:400],
+        stage,
+        local_paths.remove(said, _ROOT)[-_DETAIL:],
+    )
 
 
 def _skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
     reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
-    return str(reason).removeprefix("Skipped: ")[:400]
-
-
-def _portable(text: str) -> str:
-    """Without this worker's folders, which differ between machines and runs."""
-    text = text.replace(f"{_ROOT}/", "")
-    return re.sub(r"(?<![^\s\"'])[./]\S*/(?:layers/[\w-]+/root|opt/tvm-matrix/\w+)/", "", text)
+    return local_paths.remove(str(reason), _ROOT).removeprefix("Skipped: ")[:400]

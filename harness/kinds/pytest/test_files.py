@@ -73,7 +73,9 @@ def root_of(paths: Sequence[Path]) -> Root:
         if project := next((folder for folder in above if (folder / name).is_file()), None):
             return Root(project)
     with_ours = Path(os.path.commonpath([common, Path.cwd()]))
-    return Root(common if with_ours == with_ours.parent else with_ours)
+    # The ids are posted, so they must not spell the name of the user's home.
+    spells_home = Path.home().resolve() in (folder.resolve() for folder in above[: above.index(with_ours)])
+    return Root(common if with_ours == with_ours.parent or spells_home else with_ours)
 
 
 def find(path: Path, root: Root) -> list[Path]:

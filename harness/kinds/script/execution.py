@@ -22,7 +22,7 @@ from typing import Any
 
 import numpy as np
 
-from harness import printed, process_tree, renamed
+from harness import local_paths, printed, process_tree, renamed
 from harness.blame import first_lines
 from harness.kinds.kind import Context
 from harness.kinds.script import hooks, process
@@ -187,16 +187,16 @@ def _conclude(finished: Finished, folder: Path) -> Execution:
     else:
         outcome, message, frames = Outcome.PASS, f"the script {ending}.", ()
     file, line = next(((file, line) for file, line in frames if file.startswith(f"{folder}/")), ("", 0))
-    message = _portable(
+    message = local_paths.remove(
         f"{file}, line {line}: {message}" if file else message[0].upper() + message[1:], folder
     )
-    output = printed.shortened(finished.stdout.replace(f"{folder}/", ""))
+    output = printed.shortened(local_paths.remove(finished.stdout, folder))
     bridged = tuple(dict.fromkeys(each.note for each in finished.reported(_Bridged)))
     result = Result(
         outcome,
         message,
         None if outcome is Outcome.PASS else Stage.RUN,
-        _portable(_OUR_FRAMES.sub("", finished.stderr), folder).strip()[-_DETAIL:],
+        local_paths.remove(_OUR_FRAMES.sub("", finished.stderr), folder).strip()[-_DETAIL:],
         notes=(*bridged, *(f"the script caught an exception from TVM: {text}" for text in ended.caught)),
         transient=transient,
         script=ScriptRun(outcome, message, _source_line(file, line), output, bridged),
@@ -208,11 +208,3 @@ def _source_line(file: str, line: int) -> str:
     with suppress(OSError, IndexError):
         return Path(file).read_bytes().splitlines()[line - 1].decode(errors="replace").strip()[:300]
     return ""
-
-
-def _portable(text: str, folder: Path) -> str:
-    """Without this worker's folders, which differ between machines and runs."""
-    text = text.replace(f"{folder}/", "")
-    for place in sorted(filter(os.path.isabs, sys.path), key=len, reverse=True):
-        text = text.replace(f"{place}/", "")
-    return text

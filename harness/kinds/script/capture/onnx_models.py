@@ -32,6 +32,7 @@ def _read(given: onnx.ModelProto, shapes: Mapping[str, Any]) -> Imported:
     model = onnx.ModelProto()
     model.CopyFrom(given)  # importers edit what they are given
     onnx.load_external_data_for_model(model, ".")
+    onnx_case.remove_local_paths(model)
     for value in model.graph.input:
         if value.name in shapes:
             _set_shape(value, list(shapes[value.name]))
