@@ -80,6 +80,14 @@ class Compile(Task):
 
 
 @dataclass(frozen=True)
+class ListOpened(Task):
+    """Answered by Names: those of the bundle's files that the case opens as it runs."""
+
+    case: bytes
+    freezing: bool = False  # or as its inputs are made
+
+
+@dataclass(frozen=True)
 class Trace(Task):
     """Answered by Traced."""
 

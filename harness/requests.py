@@ -14,12 +14,13 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from harness import adapters, cpu, inspection, outside_files, tracing
+from harness import adapters, cpu, inspection, opened_files, outside_files, tracing
 from harness.blame import Stages, StoppedError
-from harness.cases import Bundle, CaseError, Frozen
+from harness.cases import Bundle, CaseError, Draft, Frozen
 from harness.kinds import KINDS
 from harness.kinds.kind import Context
 from harness.kinds.onnx import ONNX
+from harness.kinds.script import process
 from harness.protocol import (
     Collect,
     Collected,
@@ -31,6 +32,7 @@ from harness.protocol import (
     Hello,
     Inspect,
     Lacks,
+    ListOpened,
     ListSuite,
     Load,
     Loaded,
@@ -75,6 +77,8 @@ class RequestHandler:
                 return _try(request, replace(context, library=request.library, lost=request.lost))
             case Compile():
                 return _try(request, context)
+            case ListOpened():
+                return _list_opened(request, context)
             case Trace():
                 return tracing.of_case(request, context)
             case TraceImports():
@@ -152,6 +156,23 @@ def _try(request: Run | Compile, context: Context) -> Ran | Compiled:
     except StoppedError as stopped:
         result = stopped.result
     return Ran(replace(result, notes=case.notes + result.notes))
+
+
+def _list_opened(request: ListOpened, context: Context) -> Names:
+    """In a fork, since the case may well crash or hang."""
+    case = Frozen.unpack(request.case)
+    silent = replace(context, stages=Stages(lambda _: None))
+
+    def run(_: process.Report) -> None:
+        if request.freezing:
+            draft = Draft(case.kind, case.model.decode(), request.bundle, case.layers, case.options)
+            _collect(Collect(draft), silent)
+        _try(Run(request.case), silent)
+
+    def run_in_a_fork() -> None:
+        process.run(run, 2 * context.settings.timeout, lambda: context.stages.enter(Stage.RUN))
+
+    return Names(opened_files.during(run_in_a_fork, request.bundle.files))
 
 
 def _collect(request: Collect, context: Context) -> Collected | Refused:

@@ -22,6 +22,8 @@ from harness.casefiles import clues, limits
 from harness.casefiles.folders import Folder, head_text, is_python
 from harness.cases import Files
 
+UNNAMED = "unnamed"  # the option of a case that lists those of its files which its code does not name
+
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%\d*[sd]")
 _IMPORTERS = ("importorskip", "import_module", "__import__", "find_spec")
 _LONGEST_PATH = 400
@@ -43,15 +45,19 @@ def parse(source: str | bytes) -> ast.Module:
     return ast.Module([], [])
 
 
-def beside(script: Path, source: str, folder: Folder | None = None) -> Files:
-    """By their paths from the script's folder, without the script itself. It may get all of `folder`."""
-    home = script.parent
-    found = gather({script: source.encode()}, [home], home)
-    calls = (name for file in found if is_python(file) for name, _ in _calls(parse(found[file])))
-    if folder and any(map(_READS.search, calls)):
-        found = {file: file.read_bytes() for file in _all_of_a_small(folder)} | found
+def beside(script: Path, source: str) -> Files:
+    """The files that the code names, by their paths from the script's folder, without the script itself."""
+    found = gather({script: source.encode()}, [script.parent], script.parent)
     del found[script]
-    return {path.relative_to(home).as_posix(): data for path, data in found.items()}
+    return {path.relative_to(script.parent).as_posix(): data for path, data in found.items()}
+
+
+def unnamed(script: Path, source: str, folder: Folder) -> Files:
+    """The rest of a small folder, for code that reads files and so may work out a name."""
+    found = gather({script: source.encode()}, [script.parent], script.parent)
+    calls = (name for file in found if is_python(file) for name, _ in _calls(parse(found[file])))
+    rest = set(_all_of_a_small(folder)) - found.keys() if any(map(_READS.search, calls)) else ()
+    return {path.relative_to(script.parent).as_posix(): path.read_bytes() for path in sorted(rest)}
 
 
 def imported_code(script: Path, source: str) -> Files:

@@ -65,7 +65,7 @@ def _of_archive(archive: Path, asked: Path, folder: Path, workspace: Workspace) 
 
 def _of_issue(issue: Path, script: Path, workspace: Workspace) -> list[CaseFile]:
     source = _code_of(issue, issue, workspace)
-    files = companions.beside(issue, source, Folder(issue.parent, KINDS))
+    files = companions.beside(issue, source) | companions.unnamed(issue, source, Folder(issue.parent, KINDS))
     for name, data in (files | {script.name: source.encode()}).items():
         (script.parent / name).parent.mkdir(parents=True, exist_ok=True)
         (script.parent / name).write_bytes(data)

@@ -16,6 +16,7 @@ from matrix.ci import jobs, plans
 from matrix.errors import UsageError
 from matrix.expectations import rules as expectations
 from matrix.options import OutPath, Selection
+from matrix.reduce import needed_files
 from matrix.running import planning
 from matrix.running.pool import RunnerPool
 from matrix.workspace import Workspace
@@ -63,6 +64,7 @@ def plan(
             cases = selection.cases(
                 Catalog(pool, _collecting(workspace, selected) if selection.tests else ())
             )
+            cases = [needed_files.for_plan(case, selected, pool) for case in cases]
         optional = planning.layers_of(cases)
         pinned |= plans.locks_of(settings, selected, optional)
         shards = min(shards, len(cases)) or jobs.pick_shards(selected, len(cases), runners, mode)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from harness.cases import Frozen
+from harness.cases import Files, Frozen
 from harness.kinds.script import script_case
 from harness.results import Outcome, Result
 from matrix.cases import pytest_cases
@@ -16,6 +16,7 @@ from matrix.engines.choice import EngineName
 from matrix.errors import BrokenError, UsageError
 from matrix.expectations import rules as expectations
 from matrix.options import OutPath, Passes
+from matrix.reduce import needed_files
 from matrix.reduce.diagnosis import NodeLocator
 from matrix.reproducer import folder
 from matrix.reproducer.failure import Failure
@@ -82,11 +83,16 @@ def repro(
             raise UsageError(f"{cases[0].id} does not apply to {selected.id}. Choose a cell that runs it.")
         locator = NodeLocator(workspace, expected_too=True)
         (queue,) = Scheduler(pool, known.apply, Policy(), locator).run([selected], cases)
-    result = _failing(queue, cases[0].id)
-    frozen = Frozen.unpack(workspace.frozen.read(cases[0]))
-    frozen = script_case.deciding_model(frozen, result) or frozen
-    bundle = workspace.frozen.bundle(frozen.bundle)
-    failure = Failure(frozen, result, queue.cell, queue.info, workspace.config, bundle.files)
+        result = _failing(queue, cases[0].id)
+        frozen = Frozen.unpack(workspace.frozen.read(cases[0]))
+        frozen = script_case.deciding_model(frozen, result) or frozen
+        files: Files = {}
+        if frozen.bundle:
+            equipped = selected.with_layers(planning.layers_of(cases))
+            workspace.require_built(equipped)  # the result may have come from the cache
+            with pool.lend(equipped) as runner:
+                files = needed_files.to_reproduce(frozen, result, runner, workspace)
+    failure = Failure(frozen, result, queue.cell, queue.info, workspace.config, files)
     folder.write(failure, out)
     workspace.progress.say(
         f"{result.case} in {result.cell}: {result.outcome}. {result.message}\n"

@@ -12,7 +12,7 @@ from harness.results import Outcome
 from matrix.cases.catalog import Catalog
 from matrix.cells.cell import Cell
 from matrix.errors import BrokenError, UsageError
-from matrix.reduce import symptom
+from matrix.reduce import needed_files, symptom
 from matrix.reduce.examiner import Examiner
 from matrix.reduce.failing import FailingModel
 from matrix.reduce.reducer import Reducer
@@ -44,6 +44,10 @@ class ReduceSession:
             self._frozen, self.result = self._examiner.model_of(frozen, self._examiner.evaluate(frozen))
         if self.result.outcome is Outcome.BROKEN:
             raise BrokenError(f"{case.id} has no result in {cell.id}. {self.result.message}")
+        self._reproducer_files: Files = {}
+        self._case_files: Files = {}
+        if self.result.outcome.against_tvm:
+            self._choose_files()
         self._control: Examiner | None = None
         self._reducer: Reducer | None = None
         self._finished: Reduction | None = None
@@ -126,8 +130,16 @@ class ReduceSession:
             notes=notes,
             location=reduction.location_within,
         )
-        bundle = self._workspace.frozen.bundle(reduction.case.bundle).files
+        bundle = self._reproducer_files if reduction.case.bundle else {}
         return Failure(reduction.case, result, cell, self._info, self._workspace.config, bundle)
+
+    def _choose_files(self) -> None:
+        """A reproducer has the case's inputs ready. The case that is written must make them again."""
+        frozen, runner = self._frozen, self._examiner.runner
+        self._reproducer_files = needed_files.to_reproduce(frozen, self.result, runner, self._workspace)
+        for_inputs = runner.opened_files(frozen, freezing=True) if frozen.data_sets else []
+        files = self._workspace.frozen.bundle(frozen.bundle).files
+        self._case_files = self._reproducer_files | {name: files[name] for name in for_inputs}
 
     def _examiner_in(self, cell: Cell) -> Examiner:
         cell = cell.with_layers(planning.layers_of([self._case]))
@@ -135,9 +147,9 @@ class ReduceSession:
         return Examiner(self._runners.enter_context(self._pool.lend(cell, keep=self._among_many)))
 
     def _unreduced(self) -> Reduction:
-        bundle = self._workspace.frozen.bundle(self._frozen.bundle).files
         nodes = self._reducer.nodes_before if self._reducer else None
-        return Reduction.none(self._frozen, bundle, self.result, self._examiner.runner.cell.stack.api, nodes)
+        api = self._examiner.runner.cell.stack.api
+        return Reduction.none(self._frozen, self._case_files, self.result, api, nodes)
 
     def _read_back(self, reduction: Reduction) -> Reduction:
         """Raises CaseError."""

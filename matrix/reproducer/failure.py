@@ -21,7 +21,7 @@ class Failure:
     cell: Cell
     info: CellInfo
     config: Config
-    bundle: Files = field(default_factory=dict)
+    bundle: Files = field(default_factory=dict)  # those of the case's files that it needs in order to fail
 
     @property
     def api(self) -> Api:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import jinja2
 
+from harness import local_paths
 from harness.casefiles import companions
 from harness.cases import Files
 from harness.kinds import KINDS
@@ -55,11 +56,19 @@ def write_files(content: Files, out: Path) -> None:
 
 
 def directions(failure: Failure, out: Path, config: Path | None) -> str:
+    """What to tell the user of a reproducer that has been written."""
     options = ["--config", str(config)] if config else []
     if failure.layers != [layers.TORCH]:  # which `exec` has by default
         options += [word for layer in failure.layers for word in ("--layer", layer)]
     command = ["tvm-matrix", "exec", *options, failure.cell.id, "--", str(out / SCRIPT)]
-    return f"Bug report: {out / REPORT}\nTo run it: {' '.join(map(escaping.shell, command))}"
+    names = sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file())
+    lines = [
+        "The reproducer holds these files, and no other:",
+        *(f"  {escaping.terminal(name)}" for name in names),
+        f"Bug report: {out / REPORT}",
+        f"To run it: {' '.join(map(escaping.shell, command))}",
+    ]
+    return "\n".join(lines)
 
 
 def files(failure: Failure) -> Files:
@@ -87,10 +96,11 @@ def files(failure: Failure) -> Files:
         is_model=bool(model),
         versions=_versions(failure, content),
         listed=listed,
+        names=sorted(content),
         location=locations.sentence(failure.result),
         script=text,
     )
-    return content | {REPORT: report.encode()}
+    return content | {REPORT: local_paths.remove(report).encode()}
 
 
 def _versions(failure: Failure, content: Files) -> dict[str, str]:

@@ -20,6 +20,8 @@ from harness.protocol import (
     Inspect,
     Inspected,
     Inspection,
+    ListOpened,
+    Names,
     Ran,
     Refused,
     Role,
@@ -103,6 +105,18 @@ class CellRunner:
         if isinstance(answer, Inspected):
             return tensors.decode(answer.data)
         raise CaseError(answer.reason if isinstance(answer, Refused) else f"its process {answer}")
+
+    def opened_files(self, case: Frozen, *, freezing: bool = False) -> list[str]:
+        """Those of its bundle that the case opens as it runs and, with `freezing`, as its inputs are made."""
+        if not case.bundle:
+            return []
+        task = ListOpened(
+            case.pack(), freezing, bundle=self._workspace.frozen.bundle(case.bundle), group=None
+        )
+        answer = self.ask(task, case.kind).message
+        if not isinstance(answer, Names):
+            raise BrokenError(f"{self.cell.id} cannot tell which files the case opens: its process {answer}")
+        return answer.names
 
     def ask(self, task: Task, kind: str, role: Role = "full") -> Answer:
         """For the tasks that make or trace cases. `kind` is the one whose libraries they need."""

@@ -35,12 +35,15 @@ def read(case: CaseFile) -> Draft:
     source = python_files.read(case.file)
     _require_action(case.file, companions.parse(source))
     name = f"{stem(case.file)}.py"
-    files = companions.beside(case.file, source, case.folder)
+    unnamed = companions.unnamed(case.file, source, case.folder)
+    files = companions.beside(case.file, source) | unnamed
     files.pop(name, None)
     code = companions.imported_code(case.file, source)
     needed = {*layers.bringing(companions.imported_packages(code))}
     needed |= {layer for pattern, layer in _IMPLIED.items() if _mentions(code, pattern)}
-    options = {script_case.FILE: name}
+    options: dict[str, object] = {script_case.FILE: name}
+    if unnamed:
+        options[companions.UNNAMED] = list(unnamed)
     if _mentions(code, _RELAY):
         options[script_case.API] = Api.RELAY.value
     if named := companions.elsewhere(source):

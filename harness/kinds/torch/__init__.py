@@ -42,9 +42,10 @@ class TorchKind(ModelKind):
 
     def read(self, case: CaseFile) -> Draft:
         source = python_files.read(case.file)
-        named = companions.elsewhere(source)
-        bundle = Bundle(companions.beside(case.file, source, case.folder))
-        return Draft(self.name, source, bundle, options={"elsewhere": named} if named else {})
+        unnamed = companions.unnamed(case.file, source, case.folder)
+        options = {"elsewhere": companions.elsewhere(source), companions.UNNAMED: list(unnamed)}
+        bundle = Bundle(companions.beside(case.file, source) | unnamed)
+        return Draft(self.name, source, bundle, options={key: item for key, item in options.items() if item})
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
         from harness.kinds.torch import reproducer
