@@ -11,18 +11,19 @@ import struct
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-_IN_OPEN = 0x20
-_IN_ONESHOT = 0x80000000  # so that a file which is opened again and again cannot fill the queue
+_READ = 0x1 | 0x8 | 0x10  # IN_ACCESS, and both kinds of IN_CLOSE, since a file that is mapped has no access
+_IN_MODIFY = 0x2
+_IN_ONESHOT = 0x80000000  # only a file's first event is told
 _EVENT = struct.Struct("iIII")  # the watch, the mask, a cookie, and the length of a name, which is 0 here
 
 
 def during(work: Callable[[], object], files: Iterable[str]) -> list[str]:
-    """Those of the files that were opened while `work` ran."""
+    """Those of the files that were opened while `work` ran, other than to be written first."""
     libc = ctypes.CDLL(None, use_errno=True)
     events = b""
     queue = _checked(libc.inotify_init1(os.O_NONBLOCK | os.O_CLOEXEC))
     try:
-        mask = ctypes.c_uint32(_IN_OPEN | _IN_ONESHOT)
+        mask = ctypes.c_uint32(_READ | _IN_MODIFY | _IN_ONESHOT)
         watches = {_checked(libc.inotify_add_watch(queue, os.fsencode(name), mask)): name for name in files}
         work()
         with suppress(BlockingIOError):
@@ -30,7 +31,7 @@ def during(work: Callable[[], object], files: Iterable[str]) -> list[str]:
                 events += os.read(queue, _EVENT.size * 4096)
     finally:
         os.close(queue)
-    return sorted(watches[watch] for watch, mask, *_ in _EVENT.iter_unpack(events) if mask & _IN_OPEN)
+    return sorted(watches[watch] for watch, mask, *_ in _EVENT.iter_unpack(events) if mask & _READ)
 
 
 def _checked(returned: int) -> int:

@@ -27,6 +27,7 @@ import helper
 
 print(os.getcwd(), tempfile.mkdtemp(), tvm.__file__, os.environ["CXX"], os.path.realpath(np.__file__))
 warnings.warn("look")
+open("gol"[::-1] + ".t" + "xt", "w").write("begun")
 session = onnxruntime.InferenceSession("ten"[::-1] + ".onn" + "x")
 (y,) = session.run(None, {"x": np.load(helper.NAME)})
 helper.fail(f"y is {y.sum()} in {os.getcwd()} with {os.environ['CXX']}")
@@ -90,7 +91,7 @@ def user(new_cli):
         folder.mkdir(parents=True)
     texts = {"bug.py": SCRIPT, "helper.py": HELPER, "guarded.py": GUARDED, "exports.py": EXPORTS}
     for name, text in (
-        texts | {"test_it.py": TEST, "later.txt": "unread", "salary-notes.txt": "salary"}
+        texts | {"test_it.py": TEST, "later.txt": "unread", "log.txt": "salary", "salary-notes.txt": "salary"}
     ).items():
         (cli.cases / name).write_text(text)
     np.save(cli.cases / "x.npy", np.float32([1, 2]))
