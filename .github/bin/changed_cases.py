@@ -11,7 +11,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from harness.casefiles import clues, discovery
+from harness.casefiles import discovery, file_names
 from harness.cases import CaseError
 from harness.kinds import KINDS
 from matrix.errors import UsageError
@@ -36,7 +36,7 @@ def _owners(file: Path, cases: list[discovery.CaseFile]) -> list[discovery.CaseF
     return (
         [case for case in cases if file.is_relative_to(case.path)]
         or [case for case in beside if file.stem == discovery.stem(case.file)]
-        or (beside if file.suffix.lower() in clues.ARRAY_SUFFIXES else [])
+        or (beside if file.suffix.lower() in file_names.ARRAY_SUFFIXES else [])
     )
 
 

@@ -1,7 +1,7 @@
 """Finds the files that a user's Python needs from its folder. The code is parsed, and never run.
 
-The folder may be Downloads, so only what the code names is taken: by an import, or in a string. Code can
-also work out a name, so a small folder that is plainly the case's own is taken whole.
+The rule: code gets the modules that it imports and the files that its strings name, and if it reads files,
+the rest of a small folder that has no documents or installers, since it may work out a name.
 """
 
 from __future__ import annotations
@@ -13,12 +13,12 @@ import hashlib
 import os
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import islice
+from dataclasses import dataclass
 from pathlib import Path
 
-from harness.casefiles import clues, limits
+from harness.casefiles import limits
 from harness.casefiles.folders import Folder, head_text, is_python
 from harness.cases import Files
 
@@ -27,13 +27,17 @@ UNNAMED = "unnamed"  # the option of a case that lists those of its files which 
 _PLACEHOLDER = re.compile(r"\{[^{}]*\}|%\d*[sd]")
 _IMPORTERS = ("importorskip", "import_module", "__import__", "find_spec")
 _LONGEST_PATH = 400
-_ONNX_LOCATION = re.compile(rb"\n\x08location\x12([\x01-\x7f])")  # the key, and its value's length
-_ABOUT_FILES = re.compile(
-    r"open|load|read|file|path|dir|glob|walk|join|copy|insert|append|import|find_spec|fromtxt|memmap|session|"
-    r"parametrize|add_argument|environ",
-    re.IGNORECASE,
-)
+_BLOCK = 4096  # bytes that even an empty file counts for
+_DOCUMENTS_AND_INSTALLERS = ".pdf .docx .xlsx .pptx .mp3 .mp4 .deb .rpm .exe .dmg .iso".split()
 _READS = re.compile(r"open|load|read|fromfile|fromtxt|memmap|listdir|scandir|iterdir|glob|walk|import_module")
+
+
+@dataclass(frozen=True)
+class Companions:
+    """What goes to a cell with a user's Python."""
+
+    files: Files  # by their paths from its folder, without the Python itself
+    options: dict[str, object]  # for its case
 
 
 @functools.lru_cache(maxsize=8)
@@ -45,19 +49,18 @@ def parse(source: str | bytes) -> ast.Module:
     return ast.Module([], [])
 
 
-def beside(script: Path, source: str) -> Files:
-    """The files that the code names, by their paths from the script's folder, without the script itself."""
-    found = gather({script: source.encode()}, [script.parent], script.parent)
-    del found[script]
-    return {path.relative_to(script.parent).as_posix(): data for path, data in found.items()}
-
-
-def unnamed(script: Path, source: str, folder: Folder) -> Files:
-    """The rest of a small folder, for code that reads files and so may work out a name."""
-    found = gather({script: source.encode()}, [script.parent], script.parent)
-    calls = (name for file in found if is_python(file) for name, _ in _calls(parse(found[file])))
-    rest = set(_all_of_a_small(folder)) - found.keys() if any(map(_READS.search, calls)) else ()
-    return {path.relative_to(script.parent).as_posix(): path.read_bytes() for path in sorted(rest)}
+def of_case(script: Path, source: str, folder: Folder | None) -> Companions:
+    """`folder` is the script's, if it may have the rest of that."""
+    home = script.parent
+    named = gather({script: source.encode()}, [home], home, surely=True)
+    trees = {file: parse(data) for file, data in named.items() if file == script or is_python(file)}
+    rest = {path for file, tree in trees.items() for path in _perhaps_named(tree, file.parent)}
+    if folder and any(map(_reads_files, trees.values())) and not _is_personal(folder):
+        rest.update(_unless_over(limits.WHOLE_FOLDER_BYTES, _users_files(folder)))
+    unnamed = {path.relative_to(home).as_posix(): path.read_bytes() for path in sorted(rest - named.keys())}
+    files = {path.relative_to(home).as_posix(): data for path, data in named.items() if path != script}
+    options = {"elsewhere": _hash_of_absolute_paths(source), UNNAMED: list(unnamed)}
+    return Companions(files | unnamed, {name: value for name, value in options.items() if value})
 
 
 def imported_code(script: Path, source: str) -> Files:
@@ -65,7 +68,7 @@ def imported_code(script: Path, source: str) -> Files:
     found, pending = {script: source}, [script]
     while pending:
         file = pending.pop()
-        for path in map(Path, map(os.path.normpath, _modules(parse(found[file]), file, [script.parent]))):
+        for path in map(_normal, _modules(parse(found[file]), file, [script.parent])):
             if path not in found and path.is_file():
                 found[path] = head_text(path, limits.SOURCE_BYTES)
                 pending.append(path)
@@ -73,27 +76,29 @@ def imported_code(script: Path, source: str) -> Files:
 
 
 def used_by(script: Path) -> set[Path]:
-    """The modules that it imports, and the other files that it names with their suffixes."""
+    """The modules that it imports, and the other files that it names."""
     code = imported_code(script, head_text(script, limits.SOURCE_BYTES))
-    used = set(map(Path, code))
-    for text in (text for source in code.values() for text in _strings(parse(source))):
-        if "." in text and not text.endswith(".py"):
-            used.update(
-                Path(os.path.normpath(path)) for path in _named(text, script.parent, script.parent, {})
-            )
-    return used - {script}
+    named = (path for source in code.values() for path in _named(parse(source), script.parent, script.parent))
+    return {*map(Path, code), *(path for path in map(_normal, named) if not is_python(path))} - {script}
 
 
-def gather(sources: dict[Path, bytes], import_from: Sequence[Path], within: Path) -> dict[Path, bytes]:
-    """The sources, and all below `within` that they lead to. `import_from` is like `sys.path`."""
+def gather(
+    sources: dict[Path, bytes], import_from: Sequence[Path], within: Path, *, surely: bool = False
+) -> dict[Path, bytes]:
+    """The sources, and all below `within` that they lead to. `import_from` is like `sys.path`.
+
+    With `surely`, a file counts only if a string is its whole name, or a pattern of that.
+    """
     found = dict(sources)
     pending = list(sources)
     size = sum(map(len, sources.values()))
     while pending:
         file = pending.pop()
         tree = parse(found[file])
-        named = [*_modules(tree, file, import_from), *_data(tree, file.parent, within)]
-        for path in (Path(os.path.normpath(path)) for path in dict.fromkeys(named)):
+        named = [*_modules(tree, file, import_from), *_named(tree, file.parent, within)]
+        named += [] if surely else _perhaps_named(tree, file.parent)
+        named += [weights for path in named if path.suffix == ".onnx" for weights in _weights_of(path)]
+        for path in map(_normal, named):
             if path not in found and _is_below(path, within) and path.is_file():
                 size += path.stat().st_size
                 limits.check_size(next(iter(sources)), "the files that it names", size, limits.DATA_BYTES)
@@ -119,7 +124,7 @@ def imported_packages(files: Files) -> set[str]:
     return {name.partition(".")[0] for name in names}
 
 
-def elsewhere(source: str) -> str:
+def _hash_of_absolute_paths(source: str) -> str:
     """A hash of the files that the code names by an absolute path, or nothing if there are none."""
     paths = {os.path.expanduser(text) for text in _strings(parse(source)) if text.startswith(("/", "~/"))}  # noqa: PTH111
     hashes = []
@@ -127,6 +132,10 @@ def elsewhere(source: str) -> str:
         with suppress(OSError), Path(path).open("rb") as file:
             hashes.append(hashlib.file_digest(file, "sha256").digest())
     return hashlib.sha256(b"".join(hashes)).hexdigest() if hashes else ""
+
+
+def _normal(path: Path) -> Path:
+    return Path(os.path.normpath(path))
 
 
 def _is_below(path: Path, folder: Path) -> bool:
@@ -150,88 +159,76 @@ def _modules(tree: ast.Module, file: Path, import_from: Sequence[Path]) -> Itera
                     yield from (place / "__init__.py", place.with_name(f"{part}.py"))
 
 
-def _data(tree: ast.Module, folder: Path, root: Path) -> Iterator[Path]:
-    by_stem: dict[str, list[Path]] = {}
-    for entry in folder.iterdir():
-        by_stem.setdefault(entry.stem, []).append(entry)
+def _named(tree: ast.Module, folder: Path, root: Path) -> Iterator[Path]:
+    """The files whose path a string is, from the code's folder or the root, or whose pattern."""
     for text in sorted(set(_strings(tree))):
-        for path in _named(text, folder, root, by_stem):
-            yield path
-            yield from _weights_of(path) if path.suffix == ".onnx" else []
+        pattern = _PLACEHOLDER.sub("*", text)
+        if text.startswith(("/", "~")) or "**" in pattern:
+            continue
+        if "*" not in pattern:
+            yield from filter(
+                os.path.isfile, [folder / text, root / text] if "/" in text else [folder / text]
+            )
+        elif re.search(r"\w\w", pattern):  # one with no word of its own would take the whole folder
+            matches = sorted(glob.glob(pattern, root_dir=folder))  # noqa: PTH207
+            yield from (folder / name for name in matches if not name.endswith(".py"))
 
 
-def _named(text: str, folder: Path, root: Path, by_stem: dict[str, list[Path]]) -> Iterator[Path]:
-    """A string is tried as a pattern, a path, or a file's name with or without its suffix."""
-    pattern = _PLACEHOLDER.sub("*", text)
-    # A string with no word of its own, such as "*" or "./", would take the whole folder.
-    if text.startswith(("/", "~")) or "**" in pattern or not re.search(r"\w", pattern):
-        return
-    if "*" in pattern:
-        matches = glob.glob(pattern, root_dir=folder) if re.search(r"\w\w", pattern) else []  # noqa: PTH207
-        yield from (folder / name for name in sorted(matches) if not name.endswith(".py"))
-        return
-    for path in (folder / text, *by_stem.get(text, ())):
-        yield from _files_of(path, folder)
-    if "/" in text and os.path.isfile(root / text):  # noqa: PTH113
-        yield root / text
+def _perhaps_named(tree: ast.Module, folder: Path) -> Iterator[Path]:
+    """The files whose stem or folder a string is. A word such as "data" may as well name a tensor."""
+    texts = set(_strings(tree))
+    yield from (file for file in sorted(folder.iterdir()) if file.stem in texts and file.is_file())
+    for text in sorted(texts):
+        path = _normal(folder / text)
+        if not text.startswith("/") and path != folder and _is_below(path, folder) and os.path.isdir(path):  # noqa: PTH112
+            yield from _unless_over(limits.DATA_BYTES, _users_files(Folder(path, {})))
 
 
-def _weights_of(model: Path) -> Iterator[Path]:
-    """An ONNX model names its external data. Like the code, it is not loaded."""
-    data = model.read_bytes() if model.is_file() and model.stat().st_size <= limits.DATA_BYTES else b""
-    for found in _ONNX_LOCATION.finditer(data):
-        name = data[found.end() : found.end() + ord(found[1])].decode(errors="replace")
-        yield from [model.parent / name] if name.isprintable() else []
+def _weights_of(model: Path) -> list[Path]:
+    """The external data of an ONNX model. One that cannot be read has none."""
+    import onnx
+    from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
-
-def _all_of_a_small(folder: Folder) -> list[Path]:
-    def walk(inner: Folder) -> Iterator[Path]:
-        yield from inner.files
-        for path, below in inner.folders.items():
-            if not (path.is_symlink() or below.is_generated or "index.html" in below.names):
-                yield from walk(below)
-
-    with suppress(OSError):
-        files = [] if clues.is_mixed(folder) else list(islice(walk(folder), limits.WHOLE_FOLDER_FILES + 1))
-        small = len(files) <= limits.WHOLE_FOLDER_FILES
-        files = [file for file in files if file.is_file() and os.access(file, os.R_OK)]
-        if small and sum(file.stat().st_size for file in files) <= limits.WHOLE_FOLDER_BYTES:
-            return files
+    with suppress(OSError, DecodeError, UnicodeError):
+        if model.is_file() and model.stat().st_size <= limits.DATA_BYTES:
+            tensors = onnx.external_data_helper._get_all_tensors(onnx.load(model, load_external_data=False))
+            entries = (entry for tensor in tensors for entry in tensor.external_data)
+            return [model.parent / str(entry.value) for entry in entries if entry.key == "location"]
     return []
 
 
-def _calls(tree: ast.Module) -> Iterator[tuple[str, ast.Call]]:
-    for node in ast.walk(tree):
-        match node:
-            case ast.Call(func=ast.Attribute(attr=name) | ast.Name(id=name)):
-                yield name, node
+def _is_personal(folder: Folder) -> bool:
+    """A stranger's script is often saved among the user's own files, which it must not get."""
+    is_home = folder.path.resolve() == Path.home().resolve()
+    return is_home or any(file.suffix.lower() in _DOCUMENTS_AND_INSTALLERS for file in folder.files)
 
 
-def _labels(tree: ast.Module) -> set[ast.AST]:
-    """Where a plain word names a tensor or a function, and no file: `vm["main"]`, `var("data")`."""
-    own = {node.name for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.ClassDef)}
-    places: list[ast.AST | None] = []
-    for name, call in _calls(tree):
-        if name not in own and not _ABOUT_FILES.search(name):
-            places += [*call.args, *(keyword.value for keyword in call.keywords)]
-    for node in ast.walk(tree):
-        places += [node.slice] if isinstance(node, ast.Subscript) else getattr(node, "keys", [])
-    inner = [item for place in places if isinstance(place, ast.List | ast.Tuple) for item in place.elts]
-    return set(filter(None, [*places, *inner]))
+def _users_files(folder: Folder) -> Iterator[Path]:
+    yield from (file for file in folder.files if file.is_file() and os.access(file, os.R_OK))
+    for path, inner in folder.folders.items():
+        if not (path.is_symlink() or inner.is_generated or "index.html" in inner.names):
+            yield from _users_files(inner)
 
 
-def _files_of(path: Path, folder: Path) -> Iterator[Path]:
-    if not os.path.isdir(path):  # noqa: PTH112 (Path's raises for a name that is too long)
-        yield from [path] if os.path.isfile(path) else []  # noqa: PTH113
-    elif _is_below(path, folder) and os.path.relpath(path, folder) != ".":
-        for root, folders, names in os.walk(path):
-            folders[:] = [name for name in folders if not name.startswith((".", "__pycache__"))]
-            yield from (Path(root, name) for name in names)
+def _unless_over(room: int, files: Iterable[Path]) -> list[Path]:
+    """All of the files, or none."""
+    taken = []
+    with suppress(OSError):
+        for file in files:
+            room -= max(file.stat().st_size, _BLOCK)
+            if room < 0:
+                return []
+            taken.append(file)
+    return taken
+
+
+def _reads_files(tree: ast.Module) -> bool:
+    called = (node.func for node in ast.walk(tree) if isinstance(node, ast.Call))
+    return any(_READS.search(ast.unparse(function).rpartition(".")[2]) for function in called)
 
 
 def _strings(tree: ast.Module) -> Iterator[str]:
-    """Those that may name a file."""
-    labels = _labels(tree)
+    """Those that may name a file. What an f-string fills in is `*`."""
     for node in ast.walk(tree):
         if isinstance(node, ast.JoinedStr):
             parts = (str(part.value) if isinstance(part, ast.Constant) else "*" for part in node.values)
@@ -240,9 +237,5 @@ def _strings(tree: ast.Module) -> Iterator[str]:
             text = node.value
         else:
             continue
-        if (
-            0 < len(text) < _LONGEST_PATH
-            and text.isprintable()
-            and not (text.isidentifier() and node in labels)
-        ):
+        if 0 < len(text) < _LONGEST_PATH and text.isprintable():
             yield text

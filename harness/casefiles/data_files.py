@@ -7,15 +7,16 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.casefiles import clues, stray_data
-from harness.casefiles.clues import ARRAY_SUFFIXES
+from harness.casefiles import unused_data
 from harness.casefiles.discovery import CaseFile
+from harness.casefiles.file_names import ARRAY_SUFFIXES, INPUT, OUTPUT
 from harness.casefiles.folders import Folder, stem
 from harness.casefiles.ports import Port, plain
 from harness.cases import CaseError
 
 _NUMBERED = re.compile(r"(?:inputs?|arr|arg|in)?[_-]?(\d+)|inputs?", re.IGNORECASE)
 _STORED_OUTPUT = re.compile(r"outputs?[_-]?(\d*)", re.IGNORECASE)
+_TO_MAKE_UP = "To have inputs made up, copy the model to a folder of its own, and give that to --case."
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ def find(
         folders, shared = [], []
     sets = folders + _loose_sets(own) + _loose_sets(shared, free)
     if not sets and not all(port.optional for port in inputs):
-        search = stray_data.Search(model, case.folder, inputs)
-        suspects = list(search.suspects(content))
+        search = unused_data.DataSearch(model, inputs)
+        suspects = list(search.among(content, case.folder))
         if suspects:
             of_this, of_others = parts(model), case.folder.once(_PartsOfModels(parts))
             suspects = [file for file in suspects if file not in of_this and file not in of_others]
@@ -132,26 +133,26 @@ def _outputs(files: list[Path]) -> tuple[Path, ...]:
     return tuple(sorted((file for file in files if _STORED_OUTPUT.fullmatch(file.stem)), key=_natural))
 
 
-def _unusual_sets(search: stray_data.Search, suspects: list[Path], own: list[Path]) -> list[DataFiles]:
+def _unusual_sets(search: unused_data.DataSearch, suspects: list[Path], own: list[Path]) -> list[DataFiles]:
     """For a model with no data under a usual name. `own` are the arrays beside it that can only be its."""
     model = search.model
     readable = [file for file in suspects if file.suffix.lower() in ARRAY_SUFFIXES]
     for file in suspects:  # inputs.pt is more likely meant than an array of any name
         label = short_label(file.stem, model)
-        if file not in readable and clues.INPUT.match(label) and position(label) is not None:
+        if file not in readable and INPUT.match(label) and position(label) is not None:
             raise _not_read(file, model)
     # Beside a bare model, an output may as well be TVM's wrong one: it is neither fed nor believed.
     candidates = [
         file
         for file in own
-        if file.suffix.lower() != ".pb" and not clues.OUTPUT.search(short_label(file.stem, model))
+        if file.suffix.lower() != ".pb" and not OUTPUT.search(short_label(file.stem, model))
     ]
     if len(candidates) > 1:
         names = ", ".join(file.name for file in candidates[:8])
         raise CaseError(
             f"{model}: cannot tell which of {names} are its inputs. "
             f"Name each file after its input, or save them all in {stem(model)}.npz. "
-            "To have inputs made up, move the model to a folder of its own."
+            f"{_TO_MAKE_UP}"
         )
     if candidates or not suspects:
         return _loose_sets(candidates)
@@ -169,15 +170,15 @@ def _unusual_sets(search: stray_data.Search, suspects: list[Path], own: list[Pat
     ]
 
 
-def _is_meant(search: stray_data.Search, file: Path, own: list[Path]) -> bool:
+def _is_meant(search: unused_data.DataSearch, file: Path, own: list[Path]) -> bool:
     top = file.relative_to(search.model.parent).parts[0]
-    return file in own or top == stem(search.model) or search.names_data(Path(top))
+    return file in own or search.is_for_data(Path(top))
 
 
 def _not_read(file: Path, model: Path) -> CaseError:
     return CaseError(
         f"{file}: this looks like the input of {model.name}, but cannot be used as it is. "
-        f"{stray_data.remedy(file, model)}. To have inputs made up, move the model to a folder of its own."
+        f"{unused_data.remedy(file, model)}. {_TO_MAKE_UP}"
     )
 
 

@@ -9,18 +9,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.casefiles import clues, companions, limits, unclaimed
+from harness.casefiles import companions, file_names, left_out, limits
 from harness.casefiles.folders import Claimant, Folder, is_python, kind_of, stem
 from harness.cases import CaseError
 
-__all__ = ["CaseFile", "Folder", "discover", "stem"]
+__all__ = ["CaseFile", "Folder", "discover", "passed_over", "stem"]
 
 _SCRIPT = "script"  # the kind that runs the files beside it in its own way
 _MODULE = "tvmscript"  # the kind of Python that takes data files
 _NAMELESS = ("model", "case", "__model__")  # such a file, alone in its folder, takes the folder's name
 _NOT_CASES: dict[tuple[str, ...], str] = {
-    clues.ARRAY_SUFFIXES: "this is data, not a model. Put it beside the model, and give that",
-    clues.ARCHIVE_SUFFIXES: "only zip and tar archives are read. Unpack it, and give the folder",
+    file_names.ARRAY_SUFFIXES: "this is data, not a model. Put it beside the model, and give that",
+    file_names.ARCHIVE_SUFFIXES: "only zip and tar archives are read. Unpack it, and give the folder",
     (".pt", ".pth", ".pt2", ".pkl"): "pickled models are not loaded, since they can run code. Give {forms}",
 }
 
@@ -68,7 +68,7 @@ def _of_folder(root: Path, kinds: Mapping[str, Claimant]) -> list[CaseFile]:
     cases = list(_walk(root, top, frozenset()))
     used = _used_by_scripts(cases)
     cases = [case for case in cases if _normal(case.file) not in used or case.folder.data_sets]
-    _refuse_left_out(top, kinds, frozenset(), used, below_case=False)
+    _refuse_left_out(top, cases, kinds)
     if not cases:
         raise CaseError(f"{root}: the folder holds no case. Give {_forms(kinds)}.")
     # Paths are unique, so this ends: at worst every case is named by its file.
@@ -97,33 +97,44 @@ def _normal(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
 
-def _refuse_left_out(
-    folder: Folder,
-    kinds: Mapping[str, Claimant],
-    above: frozenset[Path],
-    used: set[Path],
-    *,
-    below_case: bool,
-) -> None:
+def passed_over(top: Folder, cases: list[CaseFile]) -> Iterator[tuple[Path, Folder]]:
+    """The user's files that are no case and that no case's code uses, each with its folder.
+
+    A package counts as used if any of its modules is.
+    """
+    used = {file for case in cases if is_python(case.file) for file in companions.used_by(_normal(case.file))}
+    packages = {file.parent for file in used if is_python(file)} - {
+        _normal(case.file.parent) for case in cases
+    }
+    for folder in _users_folders(top, frozenset()):
+        if _normal(folder.path) in packages:
+            continue
+        yield from (
+            (file, folder) for file in folder.files if file not in folder.cases and _normal(file) not in used
+        )
+
+
+def _users_folders(folder: Folder, above: frozenset[Path]) -> Iterator[Folder]:
     here = folder.path.resolve()
-    if here in above or folder.is_generated or folder.is_data_set:
-        return
-    if found := [(file, what) for file, what in unclaimed.lookalikes(folder) if _normal(file) not in used]:
-        (file, looks_like), others = found[0], ", ".join(other.name for other, _ in found[1:8])
-        likewise = f" So would {others}." if others else ""
-        raise CaseError(
-            f"{file}: this looks like {looks_like}, and would be left out.{likewise} Move it out of the "
-            f"folder, or give the cases by their files. A case is {_forms(kinds)}."
-        )
-    if not below_case and (inputs := unclaimed.inputs_of_no_case(folder)):
-        raise CaseError(
-            f"{inputs[0]}: this looks like an input, but its folder has no model. "
-            "Put it beside its model, or move it out of the folder."
-        )
-    imported = folder.once(unclaimed.imported_by_cases)
-    for inner in folder.folders.values():
-        if inner.path.name not in imported:
-            _refuse_left_out(inner, kinds, above | {here}, used, below_case=below_case or bool(folder.cases))
+    if not (here in above or folder.is_generated or folder.is_data_set):
+        yield folder
+        for inner in folder.folders.values():
+            yield from _users_folders(inner, above | {here})
+
+
+def _refuse_left_out(top: Folder, cases: list[CaseFile], kinds: Mapping[str, Claimant]) -> None:
+    homes = {case.file.parent for case in cases}
+    for file, folder in passed_over(top, cases):
+        if looks_like := left_out.described(file, folder):
+            raise CaseError(
+                f"{file}: this looks like {looks_like}, and would be left out. Move it out of the "
+                f"folder, or give --case each case's own file. A case is {_forms(kinds)}."
+            )
+        if left_out.is_input(file) and homes.isdisjoint(file.parents):
+            raise CaseError(
+                f"{file}: this looks like an input, but its folder has no model. "
+                "Put it beside its model, or move it out of the folder."
+            )
 
 
 def _walk(root: Path, folder: Folder, above: frozenset[Path]) -> Iterator[CaseFile]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, Protocol, TypeVar, cast
 
 from harness.text import decode
@@ -92,7 +92,7 @@ def kind_of(file: Path, folder: Folder | None, kinds: Mapping[str, Claimant]) ->
     return next((name for name, kind in kinds.items() if kind.claims(file, folder)), None)
 
 
-def is_python(file: Path) -> bool:
+def is_python(file: PurePath) -> bool:
     return file.suffix.lower() == ".py"
 
 

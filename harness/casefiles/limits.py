@@ -13,7 +13,7 @@ MODEL_BYTES = 1536 * MIB  # with its weights; protobuf itself stops at 2 GiB
 TEXT_BYTES = 64 * MIB  # a model in a text format
 DATA_BYTES = 512 * MIB  # all inputs and stored outputs of one case, unpacked
 SOURCE_BYTES = 16 * MIB  # a case.py, a script or a saved issue
-WHOLE_FOLDER_FILES, WHOLE_FOLDER_BYTES = 100, 64 * MIB  # beyond these, code gets only the files that it names
+WHOLE_FOLDER_BYTES = 64 * MIB  # beyond this, code gets only the files that it names
 ARCHIVE_FILES, ARCHIVE_BYTES = 10_000, 2048 * MIB  # unpacked
 _MAX_RANK = 32  # NumPy 1's
 

@@ -8,9 +8,20 @@ import tokenize
 import warnings
 from pathlib import Path
 
-from harness.casefiles import limits
+from harness.casefiles import companions, limits
+from harness.casefiles.folders import head_text
 from harness.cases import CaseError
 from harness.text import decode
+
+NEVER_RUN = ("__init__.py", "conftest.py", "setup.py", "noxfile.py")
+# In a notebook too, and in TVMScript as it is printed.
+IMPORTS_TVM = re.compile(r"""(^|[;"])[ \t]*(from|import)[ \t]+([\w. ]+,[ \t]*)*tvm\b|@[ITR]\.\w+""", re.M)
+
+
+def uses_tvm(file: Path) -> bool:
+    """Whether Python imports TVM, itself or through a module beside it."""
+    code = companions.imported_code(file, head_text(file, limits.SOURCE_BYTES))
+    return any(IMPORTS_TVM.search(source.decode()) for source in code.values())
 
 
 def read(file: Path) -> str:

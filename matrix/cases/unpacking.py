@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from harness.casefiles import archives, companions, discovery
+from harness.casefiles import archives, companions, discovery, python_files
 from harness.casefiles.discovery import CaseFile, Folder
 from harness.casefiles.folders import is_python
 from harness.cases import CaseError
@@ -26,7 +26,7 @@ def cases_at(path: Path, workspace: Workspace) -> Iterator[list[CaseFile]]:
     """Each case's `path`, and each error's, is one that the user can give."""
     archive = next((each for each in (path, *path.parents) if archives.is_archive(each)), None)
     if not (archive or saved_issues.is_issue(path)):
-        yield discovery.discover(path, KINDS)
+        yield _discover(path, path, workspace)
         return
     (workspace.cache / "tmp").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="unpacked-", dir=workspace.cache / "tmp") as name:
@@ -42,6 +42,24 @@ def cases_at(path: Path, workspace: Workspace) -> Iterator[list[CaseFile]]:
             raise CaseError(said.replace(str(scratch), str(path.parent))) from None
 
 
+def _discover(path: Path, title: Path, workspace: Workspace) -> list[CaseFile]:
+    """Names the code in a folder that will not be run."""
+    cases = discovery.discover(path, KINDS)
+    others = [file for file, _ in discovery.passed_over(Folder(path, KINDS), cases)] if path.is_dir() else []
+    run = {case.file for case in cases}
+    code = [
+        str(file.relative_to(path))
+        for file in others
+        if (is_python(file) and file.name not in python_files.NEVER_RUN)
+        or (saved_issues.has_script(file) and file.with_suffix(".py") not in run)
+    ]
+    if code:
+        workspace.progress.say(
+            f"{title}: not taken as cases: {listing(code)}. To run one, give it to --case."
+        )
+    return cases
+
+
 def _of_archive(archive: Path, asked: Path, folder: Path, workspace: Workspace) -> list[CaseFile]:
     archives.unpack(archive, folder)
     root = folder
@@ -51,7 +69,7 @@ def _of_archive(archive: Path, asked: Path, folder: Path, workspace: Workspace) 
     if not any(map(is_python, files)):
         for issue in filter(saved_issues.has_script, files):
             issue.with_suffix(".py").write_bytes(_code_of(issue, archive / issue.name, workspace).encode())
-    cases = discovery.discover(root, KINDS)
+    cases = _discover(root, archive, workspace)
     if len(cases) == 1:
         cases = [replace(cases[0], name=folder.name)]
     paths = {case: archive / case.file.relative_to(folder) for case in cases}
@@ -65,7 +83,7 @@ def _of_archive(archive: Path, asked: Path, folder: Path, workspace: Workspace) 
 
 def _of_issue(issue: Path, script: Path, workspace: Workspace) -> list[CaseFile]:
     source = _code_of(issue, issue, workspace)
-    files = companions.beside(issue, source) | companions.unnamed(issue, source, Folder(issue.parent, KINDS))
+    files = companions.of_case(issue, source, Folder(issue.parent, KINDS)).files
     for name, data in (files | {script.name: source.encode()}).items():
         (script.parent / name).parent.mkdir(parents=True, exist_ok=True)
         (script.parent / name).write_bytes(data)

@@ -16,6 +16,9 @@ from harness.casefiles import discovery
 from harness.cases import CaseError
 from harness.kinds import KINDS
 from harness.kinds.onnx.reading import onnx_files
+from matrix import config
+from matrix.cases import unpacking
+from matrix.workspace import Workspace
 
 RELU = "g (float[3] a) => (float[3] y) { y = Relu(a) }"
 A = np.float32([1, np.nan, 3])
@@ -125,6 +128,7 @@ def test_what_is_plainly_not_input_raises_no_alarm(write_model, tmp_path):
         "torch/case.py": b"import helper\nfrom lib import layers\ntorch.load('resnet.pt')",
         "torch/helper.py": b"class Block(nn.Module): ...",
         "torch/lib/layers.py": b"class Block(nn.Module): ...",
+        "torch/lib/unused.py": b"class Other(nn.Module): ...",
         "torch/resnet.pt": b"PK",
         "last/results.json": b"[1]",
         "last/junit.xml": b"",
@@ -137,19 +141,19 @@ def test_what_is_plainly_not_input_raises_no_alarm(write_model, tmp_path):
     assert onnx_files.read(cases[0]).notes[-1] == "not used: tvm_output.npy"
 
 
-def test_among_downloads_only_what_is_named_as_its_input_counts(write_model, read, tmp_path):
-    path = write_model(RELU, "Downloads/bug.onnx")
-    files = {"data.csv": b"1,2", "resnet.pth": b"PK", "firmware.bin": b"\xff", "photos.zip": NPZ}
-    lay_out(path.parent, files | {"project/inputs.npz": NPZ, "repro.py": b"import tvm"})
-    assert read(path).data_sets
-    lay_out(path.parent, {"input_data.pkl": pickle.dumps(A)})
-    with pytest.raises(CaseError, match=r"input_data\.pkl"):
+@pytest.mark.parametrize("folder", ["Downloads", "bug"])
+def test_the_rule_is_the_same_in_every_folder(write_model, read, tmp_path, folder):
+    path = write_model(RELU, f"{folder}/bug.onnx")
+    files = {"cv.pdf": b"", "bank.csv": b"day,shop,sum\n1,baker,2", "photos.zip": zipped({"a.jpg": b""})}
+    lay_out(path.parent, files | {f"{n}.log": b"1" for n in range(40)} | {"repro.py": b"import tvm"})
+    assert read(path).made_up
+    lay_out(path.parent, {"values.csv": b"1,2"})
+    with pytest.raises(CaseError, match=r"values\.csv: .* a folder of its own, and give that to --case"):
         read(path)
 
 
 @by_name(
     {
-        "repro.py": b"print(1)",
         "deep/run.py": b"import os, tvm",
         "run.py.txt": b"from tvm import relax",
         "try.ipynb": b'{"source": ["import tvm\\n"]}',
@@ -199,7 +203,6 @@ def test_ten_times_the_models_are_ten_times_the_work(write_model, tmp_path, suff
         "cases/0123456789abcdef.json": b"[1, 2, 3]",
         "layers/seal-0123456789abcdef": b"0000001176976187",
         "layers/digest-0123456789abcdef": b"abcdefabcdef",  # as long as the input
-        "tmp/worker-abcd_123/a.npy": NPY,
     }
 )
 def test_our_own_cache_beside_a_model_is_not_taken_for_its_input(write_model, read, tmp_path, name, content):
@@ -208,8 +211,9 @@ def test_our_own_cache_beside_a_model_is_not_taken_for_its_input(write_model, re
     assert read(model).made_up
 
 
-def test_a_users_file_among_those_of_our_cache_is_still_noticed(write_model, read, tmp_path):
-    model = write_model(RELU)
-    lay_out(tmp_path, {"cache/layers/values.txt": b"1 2 3"})
-    with pytest.raises(CaseError, match="looks like the input"):
-        read(model)
+def test_code_that_is_not_run_is_named(write_model, tmp_path, capsys):
+    write_model(RELU)
+    lay_out(tmp_path, {"crash.py": b"print(1)", "issue.md": b"```python\nimport tvm\n```", "README.md": b"-"})
+    with unpacking.cases_at(tmp_path, Workspace(config.load(), "local")) as cases:
+        assert [case.name for case in cases] == ["bug"]
+    assert "not taken as cases: crash.py and issue.md." in " ".join(capsys.readouterr().err.split())

@@ -1,8 +1,10 @@
 """Which files are scripts, and what goes to a cell with one. The host runs and unpickles nothing."""
 
+import numpy as np
+import onnx.parser
 import pytest
 
-from harness.casefiles import discovery
+from harness.casefiles import discovery, limits
 from harness.cases import CaseError
 from harness.kinds import KINDS
 from tests.contracts.examples import ONNX, TORCH
@@ -32,12 +34,32 @@ def read(path):
 
 @pytest.mark.parametrize("source", [READS, TORCH + READS.replace("tvm, ", "")], ids=["script", "case.py"])
 @pytest.mark.parametrize(
-    ("name", "more"),
-    [("Downloads", {}), ("stuff", {"cv.pdf": ""}), ("stuff", {f"{n}.log": "" for n in range(40)})],
+    ("name", "more"), [("home", {}), ("a", {"cv.pdf": ""}), ("b", {"big": "0" * 99_000})]
 )
-def test_from_a_crowded_folder_only_what_is_named_is_sent(tmp_path, source, name, more):
+def test_from_a_personal_or_large_folder_only_what_is_named_is_sent(
+    tmp_path, monkeypatch, source, name, more
+):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setattr(limits, "WHOLE_FOLDER_BYTES", 100_000)
     folder = lay_out(tmp_path / name, {"bug.py": source} | NAMED | OTHERS | more)
     assert set(read(folder / "bug.py").bundle.files) == set(NAMED)
+
+
+def test_a_model_brings_its_external_data(tmp_path):
+    model = onnx.parser.parse_model(ONNX)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.ones(2), "w"))
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="w.bin", size_threshold=0)
+    lay_out(
+        tmp_path, {"bug.py": "import tvm\nopen('m.onnx')\nopen('bad.onnx')", "bad.onnx": "?", "cv.pdf": ""}
+    )
+    assert set(read(tmp_path / "bug.py").bundle.files) == {"m.onnx", "w.bin", "bad.onnx"}
+
+
+def test_a_folder_that_a_word_may_name_is_sent_but_not_counted_as_named(tmp_path):
+    draft = read(
+        lay_out(tmp_path, {"bug.py": "import tvm\nprint('data')", "data/x": "1", "y": ""}) / "bug.py"
+    )
+    assert list(draft.bundle.files) == draft.options["unnamed"] == ["data/x"]
 
 
 def test_a_small_folder_goes_whole_to_a_script_that_works_out_names(tmp_path):

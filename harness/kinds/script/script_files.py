@@ -6,7 +6,7 @@ import ast
 import re
 from pathlib import Path
 
-from harness.casefiles import companions, python_files, unclaimed
+from harness.casefiles import companions, python_files
 from harness.casefiles.discovery import CaseFile
 from harness.casefiles.folders import Folder, is_python, stem
 from harness.cases import Api, Bundle, CaseError, Draft, Files
@@ -28,27 +28,24 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 def claims(file: Path, folder: Folder | None) -> bool:
     if not (is_python(file) or file.name.lower().endswith(".py.txt")):
         return False
-    return folder is None or unclaimed.is_script(file)
+    if folder is None or file.stem.lower().startswith("repro"):
+        return True
+    return file.name not in python_files.NEVER_RUN and python_files.uses_tvm(file)
 
 
 def read(case: CaseFile) -> Draft:
     source = python_files.read(case.file)
     _require_action(case.file, companions.parse(source))
     name = f"{stem(case.file)}.py"
-    unnamed = companions.unnamed(case.file, source, case.folder)
-    files = companions.beside(case.file, source) | unnamed
-    files.pop(name, None)
+    beside = companions.of_case(case.file, source, case.folder)
+    files = {path: data for path, data in beside.files.items() if path != name}
     code = companions.imported_code(case.file, source)
     needed = {*layers.bringing(companions.imported_packages(code))}
     needed |= {layer for pattern, layer in _IMPLIED.items() if _mentions(code, pattern)}
     options: dict[str, object] = {script_case.FILE: name}
-    if unnamed:
-        options[companions.UNNAMED] = list(unnamed)
     if _mentions(code, _RELAY):
         options[script_case.API] = Api.RELAY.value
-    if named := companions.elsewhere(source):
-        options["elsewhere"] = named
-    return Draft(script_case.KIND, source, Bundle(files), tuple(sorted(needed)), options)
+    return Draft(script_case.KIND, source, Bundle(files), tuple(sorted(needed)), options | beside.options)
 
 
 def may_import_a_model(draft: Draft) -> bool:

@@ -42,10 +42,8 @@ class TorchKind(ModelKind):
 
     def read(self, case: CaseFile) -> Draft:
         source = python_files.read(case.file)
-        unnamed = companions.unnamed(case.file, source, case.folder)
-        options = {"elsewhere": companions.elsewhere(source), companions.UNNAMED: list(unnamed)}
-        bundle = Bundle(companions.beside(case.file, source) | unnamed)
-        return Draft(self.name, source, bundle, options={key: item for key, item in options.items() if item})
+        beside = companions.of_case(case.file, source, case.folder)
+        return Draft(self.name, source, Bundle(beside.files), options=beside.options)
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
         from harness.kinds.torch import reproducer

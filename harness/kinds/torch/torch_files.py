@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from pathlib import Path
 
-from harness.casefiles import limits, unclaimed
+from harness.casefiles import limits, python_files
 from harness.casefiles.folders import Folder, head_text, is_python
 
 _DEFINES = r"^[^\w\n]*((def|class)\s+{0}\b|{0}\s*=)"
@@ -27,5 +27,5 @@ def claims(file: Path, folder: Folder | None) -> bool:
     exports = bool(folder and folder.models)
     imported = folder is None and has("get_inputs", _IMPORTS)
     if file.name.lower() == "case.py" or inputs or imported or (model and not exports):
-        return not unclaimed.uses_tvm(file)
+        return not python_files.uses_tvm(file)
     return False

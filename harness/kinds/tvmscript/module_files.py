@@ -60,14 +60,12 @@ def read(case: CaseFile) -> Draft:
             f"{case.file}: it uses constants from `metadata`, which was left out when it was printed. "
             "Print it with show_meta=True, or make the constants parameters."
         )
-    files = companions.beside(case.file, source)
-    options: dict[str, object] = {}
+    beside = companions.of_case(case.file, source, None)
+    files, options = beside.files, beside.options
     if not any(isinstance(node, ast.FunctionDef) and node.name == "get_inputs" for node in tree.body):
         data, sets = _data(case, tree)
         files |= data
         options |= {module_case.DATA: [case.file.name, sets]} if sets else {}
-    if named := companions.elsewhere(source):
-        options["elsewhere"] = named
     packages = companions.imported_packages(companions.imported_code(case.file, source))
     packages |= {"pytest"} if re.search(r"\btvm\b.*\btesting\b", source) else set()
     return Draft(module_case.KIND, source, Bundle(files), layers.bringing(packages), options)
