@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from dataclasses import dataclass
 from itertools import pairwise
@@ -13,7 +14,6 @@ from xml.parsers.expat import errors
 from harness.text import decode
 from reports.errors import ReportError
 
-_DECLARED = re.compile(rb"""\s*<\?xml[^>]*?encoding\s*=\s*["']([\w.-]+)""")
 _ROOT = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+<(!DOCTYPE\s+)?(?:[\w.-]+:)?([\w.-]+)[\s/>\[]", re.DOTALL)
 _CONTROLS = bytes([*range(9), 11, 12, *range(14, 32)])
 _CONTROL = re.compile(b"[%s]|\xef\xbf[\xbe\xbf]" % re.escape(_CONTROLS))
@@ -31,6 +31,17 @@ _CUT_SHORT = {
 }
 _CHUNK = 1 << 20
 
+# A file's declaration is not believed, since a tool that converts a file leaves that as it was.
+_AS_LATIN_1 = "tvm-matrix.latin-1"  # how a byte is read that is not UTF-8
+
+
+def _as_latin_1(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("latin-1"), error.end
+
+
+codecs.register_error(_AS_LATIN_1, _as_latin_1)
+
 
 @dataclass(frozen=True)
 class Document:
@@ -42,7 +53,7 @@ class Document:
 
 def parse(path: Path) -> Document:
     try:
-        text = decode(path.read_bytes(), "backslashreplace", unmarked=_encoding).lstrip()
+        text = decode(path.read_bytes(), _AS_LATIN_1).lstrip()
     except OSError as error:
         raise ReportError(
             f"Cannot read {path}: {error.strerror}. Check the path and its permissions."
@@ -59,18 +70,6 @@ def parse(path: Path) -> Document:
                 f"{path} has a DOCTYPE, which JUnit needs none of and is unsafe to read. Remove it."
             )
     return _build(_without_controls(text))
-
-
-def _encoding(data: bytes) -> str:
-    """Of a file with no mark. A tool that converts a file leaves its declaration as it was."""
-    if wide := {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}.get(data[:2]):
-        return wide
-    declared = _DECLARED.match(data)
-    encoding = declared[1].decode() if declared else "utf-8"
-    try:
-        return encoding if "<".encode(encoding) == b"<" else "utf-8"
-    except LookupError:
-        return "utf-8"
 
 
 def _without_controls(text: str) -> str:

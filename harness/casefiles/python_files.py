@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import io
+import importlib.util
 import re
-import tokenize
 import warnings
 from pathlib import Path
 
@@ -28,8 +27,8 @@ def read(file: Path) -> str:
     """The source, with no BOM and with LF line ends."""
     data = limits.read_bytes(file, limits.SOURCE_BYTES)
     try:
-        source = re.sub(r"\r\n?", "\n", decode(data, unmarked=_declared_encoding))
-    except (SyntaxError, UnicodeError, LookupError) as error:
+        source = _text(data)
+    except (UnicodeError, LookupError) as error:
         raise CaseError(f"{file}: its text cannot be decoded: {error}. Save it as UTF-8.") from None
     try:
         with warnings.catch_warnings():
@@ -43,5 +42,9 @@ def read(file: Path) -> str:
     return source
 
 
-def _declared_encoding(source: bytes) -> str:
-    return tokenize.detect_encoding(io.BytesIO(source).readline)[0]
+def _text(data: bytes) -> str:
+    """As Python reads it, with its `coding:` line. What Python refuses may still be UTF-16."""
+    try:
+        return importlib.util.decode_source(data)
+    except (SyntaxError, UnicodeError):
+        return re.sub(r"\r\n?", "\n", decode(data))

@@ -59,7 +59,10 @@ class FileDiff:
 
 def parse(data: bytes, source: str) -> list[FileDiff]:
     """The files' changes, in order. Line ends are read as LF."""
-    data = decode(data, "surrogateescape").encode(errors="surrogateescape")
+    try:
+        data = decode(data, "surrogateescape").encode(errors="surrogateescape")
+    except UnicodeError:
+        raise UsageError(f"{source} is UTF-16 that is damaged or cut short. Save it again.") from None
     if re.search(rb"^\x1b\[[0-9;]*m(diff |--- )", data, re.MULTILINE):
         data = _COLOUR.sub(b"", data)
     lines = [line.rstrip(b"\r") for line in data.removesuffix(b"\n").split(b"\n")]
