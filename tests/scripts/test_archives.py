@@ -103,3 +103,16 @@ def test_half_a_download_is_refused(tmp_path, name):
     archive.write_bytes(archive.read_bytes()[:100])
     with pytest.raises(CaseError, match="Download it again"):
         read(archive)
+
+
+@pytest.mark.parametrize("suffix", [".zip", ".tar.gz"])
+@pytest.mark.parametrize("names", [("a", "./a"), ("a", "a/b"), ("a/b", "a")])
+def test_no_member_replaces_another(tmp_path, suffix, names):
+    with pytest.raises(CaseError, match=r"twice|cannot be unpacked"):
+        archives.unpack(pack(tmp_path / f"a{suffix}", dict.fromkeys(names, "1")), tmp_path / "in")
+
+
+@pytest.mark.parametrize("suffix", [".zip", ".tar.gz"])
+def test_windows_separators_make_folders(tmp_path, suffix):
+    archives.unpack(pack(tmp_path / f"a{suffix}", {"déjà\\b.txt": "1"}), tmp_path / "in")
+    assert (tmp_path / "in/déjà/b.txt").read_text() == "1"
