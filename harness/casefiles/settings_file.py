@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import json
 import tomllib
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -91,18 +90,12 @@ def read(case: CaseFile, taken: Collection[str]) -> CaseSettings:
 
 def text_of(settings: CaseSettings) -> str:
     """What `read` gives back."""
+    import tomli_w  # here, since only the host has it
+
     table = {"format": FORMAT, **settings.given}
     if settings.passes:
         table["passes"] = [pass_calls.as_option([call]) for call in settings.passes]
-    return "".join(f"{key} = {_toml(value)}\n" for key, value in table.items())
-
-
-def _toml(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key} = {_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_toml, value))}]"
-    return json.dumps(value, ensure_ascii=False)
+    return tomli_w.dumps(table)
 
 
 def _table(file: Path) -> dict[str, Any]:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
+import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from harness import text
 from harness.kinds.pytest import test_files
 from matrix.cells import releases
 from matrix.cells.cell import Cell
 from matrix.workspace import Workspace
-
-_DECLARED = re.compile(r'^(?:fallback_version|version) = "(\d+\.\d+)', re.MULTILINE)
 
 
 def mismatches(workspace: Workspace, specs: Sequence[str], cells: Sequence[Cell]) -> Iterator[str]:
@@ -40,7 +39,10 @@ def mismatches(workspace: Workspace, specs: Sequence[str], cells: Sequence[Cell]
 
 def _declared_version(root: Path) -> str:
     """Of a copy of TVM's repository that lacks the package. It names the last version begun."""
-    file = root / "pyproject.toml"
-    text = file.read_text("latin-1") if file.is_file() else ""
-    found = re.search(r'^name = "(apache-)?tvm"', text, re.MULTILINE) and _DECLARED.search(text)
-    return found[1] if found else ""
+    try:
+        table = tomllib.loads(text.decode((root / "pyproject.toml").read_bytes()))
+    except (OSError, ValueError):
+        return ""
+    project, from_git = table.get("project", {}), table.get("tool", {}).get("setuptools_scm", {})
+    version = project.get("version") or from_git.get("fallback_version", "")
+    return ".".join(str(version).split(".")[:2]) if project.get("name") in ("tvm", "apache-tvm") else ""

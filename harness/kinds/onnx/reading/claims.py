@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 
 from harness.casefiles.folders import Folder, head_text
@@ -11,7 +10,6 @@ from harness.casefiles.folders import Folder, head_text
 _MODEL_SUFFIXES = (".onnx", ".onnx.txt", ".onnxtxt", ".onnxtext", ".onnxjson")
 # Other tools use these too, so in a folder only the content makes such a file a model.
 _TEXT_SUFFIXES = (".txt", ".textproto", ".txtpb", ".pbtxt", ".prototxt")
-_MODEL_TEXT = re.compile(r"\A\W*(#.*\s*)*+(<[^>]*opset_import|ir_version\s*:)", re.ASCII)
 
 
 def claims(file: Path, folder: Folder | None) -> bool:
@@ -20,4 +18,12 @@ def claims(file: Path, folder: Folder | None) -> bool:
         return True
     if folder is None:
         return name.endswith((*_TEXT_SUFFIXES, ".json"))
-    return name.endswith(_TEXT_SUFFIXES) and bool(_MODEL_TEXT.match(head_text(file, 4096)))
+    return name.endswith(_TEXT_SUFFIXES) and _starts_as_a_model(head_text(file, 4096))
+
+
+def _starts_as_a_model(text: str) -> bool:
+    """In protobuf's text format, or in ONNX's own."""
+    body = "".join(line for line in map(str.strip, text.splitlines()) if not line.startswith("#"))
+    return body.startswith("ir_version") or (
+        body.startswith("<") and "opset_import" in body.partition(">")[0]
+    )

@@ -18,7 +18,6 @@ from harness.text import decode
 
 _AGAIN = "Export or download it again."
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
-_TEXT_PROTO = re.compile(r"^\s*graph\s*:?\s*\{", re.MULTILINE)
 
 
 def load(file: Path) -> onnx.ModelProto:
@@ -69,19 +68,22 @@ def _from_text(file: Path, data: bytes) -> onnx.ModelProto:
     text = (
         re.sub(r'("(?:[^"\\\n]|\\.)*")|\xa0', lambda found: found[1] or " ", text) if "\xa0" in text else text
     )
-    try:
-        if text.lstrip().startswith("{"):
-            return onnx.load_model_from_string(text, "json")
-        if _TEXT_PROTO.search(text):
-            return onnx.load_model_from_string(text, "textproto")
-        return onnx.parser.parse_model(text)
-    except Exception as error:  # the C++ parser also lets its standard library's errors through
-        said = error.args[0] if error.args else ""
-        cause = " ".join((said.decode(errors="replace") if isinstance(said, bytes) else str(said)).split())
-        raise CaseError(
-            f"{file}: it is not a binary ONNX model, nor one in ONNX's text formats: {cause[:300]} "
-            "Correct it, or export the model again."
-        ) from None
+    causes = []
+    for form in ["json"] if text.lstrip().startswith("{") else ["onnxtxt", "textproto"]:
+        try:
+            return (
+                onnx.parser.parse_model(text)
+                if form == "onnxtxt"
+                else onnx.load_model_from_string(text, form)
+            )
+        except Exception as error:  # the C++ parser also lets its standard library's errors through
+            said = error.args[0] if error.args else ""
+            cause = said.decode(errors="replace") if isinstance(said, bytes) else str(said)
+            causes.append(f"As {form}: {' '.join(cause.split())[:300]}")
+    raise CaseError(
+        f"{file}: it is not a binary ONNX model, nor one in ONNX's text formats. {' '.join(causes)} "
+        "Correct it, or export the model again."
+    )
 
 
 def _tensors(file: Path, message: Message) -> Iterator[onnx.TensorProto]:
