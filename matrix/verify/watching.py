@@ -6,24 +6,22 @@ What the TVM before the change gave comes from the result cache.
 
 from __future__ import annotations
 
-import os
 import signal
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
+
+import watchfiles
 
 from harness.cases import CaseError
 from matrix.errors import BrokenError, MatrixError, UsageError
 from matrix.progress import Progress
 from reports.outfolder import OutFolder
 
-_PAUSE = 0.3  # seconds
+_PAUSE = 200  # milliseconds
 # Of a clone or a tree. The log of HEAD grows with each commit and switch of branch.
 _PARTS = ("python", "tests", "src", "include", "build/lib", "lib", ".git/logs/HEAD")
-
-State = dict[str, tuple[int, int]]
 
 
 def parts_of(clone: Path) -> list[Path]:
@@ -35,26 +33,30 @@ def repeat(
 ) -> int:
     """Until Ctrl-C. Returns the exit code of the last attempt, unless an input has changed since."""
     say = Progress().say
-    ended = False
+    ended, waiting = False, False
 
     def end(_number: int, _frame: FrameType | None) -> None:
         nonlocal ended
         ended = True  # an attempt catches the exception, to keep its results
-        raise KeyboardInterrupt
+        if not waiting:  # it would end the watch, which must still tell of an edit
+            raise KeyboardInterrupt
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, end)
     while True:
-        verified = _settled(inputs, out)
+        waiting = False
+        edits = _Edits(inputs, out)
         code = _exit_code(attempt, say)
         with suppress(KeyboardInterrupt):
             if not ended:
                 prepare_next()
-            if not ended and _state(inputs, out) == verified:
-                say("Watching for changes. Ctrl-C ends.")
-            while not ended and _state(inputs, out) == verified:
-                time.sleep(_PAUSE)
-        if _state(inputs, out) == verified:
+        waiting = True
+        edited = edits.arrived()
+        if not (ended or edited):
+            say("Watching for changes. Ctrl-C ends.")
+        while not (ended or edited):
+            edited = edits.arrived()
+        if not edited:
             return code
         OutFolder(out).withdraw()
         say("The input has changed, so that verdict is withdrawn.")
@@ -71,32 +73,45 @@ def _exit_code(attempt: Callable[[], int], say: Callable[[str], None]) -> int:
         return error.exit_code if isinstance(error, MatrixError) else UsageError.exit_code
 
 
-def _settled(inputs: Sequence[Path], out: Path) -> State:
-    """Waits until an editor, git or a build has stopped writing."""
-    earlier, state = None, _state(inputs, out)
-    while state != earlier:
-        time.sleep(_PAUSE)
-        earlier, state = state, _state(inputs, out)
-    return state
+class _Edits:
+    """The edits to the inputs since this was made, but for what editors, Python and we ourselves write."""
+
+    def __init__(self, inputs: Sequence[Path], out: Path) -> None:
+        self._inputs, self._out = [path.resolve() for path in inputs], out.resolve()
+        # An editor replaces a file, and a build makes its folders. Only the folder above them sees that.
+        above = {next(filter(Path.is_dir, path.parents), path) for path in self._inputs}
+        self._watches = [self._watch(above, recursive=False)]
+        if folders := set(filter(Path.is_dir, self._inputs)):
+            self._watches.append(self._watch(folders, recursive=True))
+        while self.arrived():  # this starts the watches, and waits until git or a build has stopped writing
+            pass
+
+    def arrived(self) -> bool:
+        """Whether there are any since the last call. It waits a moment for them."""
+        return any([next(watch) for watch in self._watches])  # noqa: C419 (each must be started)
+
+    def _watch(self, folders: set[Path], *, recursive: bool) -> Iterator[bool]:
+        batches = watchfiles.watch(
+            *folders,
+            recursive=recursive,
+            watch_filter=None,
+            debounce=_PAUSE,
+            rust_timeout=_PAUSE,
+            yield_on_timeout=True,
+            ignore_permission_denied=True,
+        )
+        return (any(self._counts(change, Path(name)) for change, name in batch) for batch in batches)
+
+    def _counts(self, change: watchfiles.Change, path: Path) -> bool:
+        for given in self._inputs:
+            if path in given.parents and change is watchfiles.Change.added:
+                return True
+            if path.is_relative_to(given) and not (
+                path.is_relative_to(self._out) and given in self._out.parents
+            ):
+                return not any(map(_is_litter, path.relative_to(given).parts))
+        return False
 
 
-def _state(inputs: Sequence[Path], out: Path) -> State:
-    state = {}
-    for file in (file for path in inputs for file in _files(path.resolve(), out.resolve())):
-        with suppress(OSError):
-            status = file.stat()
-            state[str(file)] = (status.st_size, status.st_mtime_ns)
-    return state
-
-
-def _files(path: Path, out: Path) -> Iterator[Path]:
-    """Not what editors, Python and we ourselves write."""
-    if not path.is_dir():
-        yield path
-    for folder, folders, names in os.walk(path):
-        folders[:] = [name for name in folders if _counts(name) and Path(folder, name) != out]
-        yield from (Path(folder, name) for name in names if _counts(name))
-
-
-def _counts(name: str) -> bool:
-    return not (name.startswith((".", "#")) or name.endswith("~") or name == "__pycache__")
+def _is_litter(name: str) -> bool:
+    return name.startswith((".", "#")) or name.endswith("~") or name == "__pycache__"

@@ -4,6 +4,7 @@ from itertools import takewhile
 
 import pytest
 
+from matrix.verify import watching
 from tests.edits import installed
 from tests.verify.conftest import Repository
 
@@ -14,6 +15,36 @@ from tvm.relax.frontend.onnx import onnx_frontend
 def test_answer():
     assert onnx_frontend.ANSWER == 42
 """
+
+
+@pytest.mark.parametrize(
+    ("name", "counts"),
+    [
+        ("fix.diff", True),
+        ("tvm/python/tvm/new/a.py", True),
+        ("tvm/build/lib/libtvm.so", True),
+        ("tvm/python/__pycache__/a.pyc", False),
+        ("tvm/python/out/summary.md", False),
+        ("notes.txt", False),
+    ],
+)
+def test_an_edit_during_an_attempt_withdraws_its_verdict(tmp_path, monkeypatch, name, counts):
+    handlers = []
+    monkeypatch.setattr(signal, "signal", lambda _, handler: handlers.append(handler))
+    (tmp_path / "tvm/python").mkdir(parents=True)
+    (tmp_path / "fix.diff").write_text("old")
+
+    def attempt():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "saved").write_text("new")
+        (tmp_path / "saved").replace(tmp_path / name)  # as an editor saves
+        return 0
+
+    inputs = [tmp_path / "fix.diff", *watching.parts_of(tmp_path / "tvm")]
+    code = watching.repeat(
+        attempt, lambda: handlers[0](signal.SIGINT, None), inputs, tmp_path / "tvm/python/out"
+    )
+    assert code == (3 if counts else 0)
 
 
 @pytest.mark.cells
