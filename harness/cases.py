@@ -26,6 +26,15 @@ class Api(StrEnum):
     RELAX = "relax"
 
 
+class Family(StrEnum):
+    """What sort of thing a case is. Each has a list of its own in a report."""
+
+    OPERATORS = "operators"
+    TESTS = "tests"
+    SCRIPTS = "scripts"
+    GRAPHS = "graphs"  # of a hunt, whose suite has this name
+
+
 @dataclass(frozen=True)
 class DataSet:
     """Tensors as `harness.tensors.encode` writes them."""

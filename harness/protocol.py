@@ -19,7 +19,6 @@ from harness.results import BuildName, Result, Stage
 Library = dict[str, Any]  # a compiled model, in a form that a frame can carry
 Role = Literal["full", "compile", "run"]  # in cross mode, one worker compiles and another runs
 Depth = Literal["legalise", "compile", "run"]  # how far a traced model is taken
-Inspection = Literal["reference", "calls", "operators"]
 _SIGNALS = {int(each): each.name for each in signal.Signals}
 
 
@@ -104,11 +103,10 @@ class TraceImports(Task):
 
 @dataclass(frozen=True)
 class Inspect(Task):
-    """Answered by Inspected or Refused. Asks for the reference's outputs, a torch module's calls, or the
-    ONNX operators that this TVM imports."""
+    """Answered by Inspected or Refused: see `Kind.inspect`."""
 
     case: bytes
-    what: Inspection
+    what: str
 
 
 @dataclass(frozen=True)

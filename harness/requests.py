@@ -84,7 +84,7 @@ class RequestHandler:
             case TraceImports():
                 return tracing.of_imports(request)
             case Inspect():
-                return inspection.inspect(request, self._adapter.api)
+                return inspection.inspect(request, context)
             case Collect():
                 return _collect(request, replace(context, lost=request.lost))
             case ListSuite() | Freeze():

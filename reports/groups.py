@@ -3,30 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from enum import StrEnum
 
+from harness.cases import Family
+from harness.kinds import KINDS
 from harness.results import Finding, Result, worst
 
 _SUBJECT_FIRST = ("onnx-node", "opinfo", "seeds")  # their cases name the operator under test first
 _MOST_IN_A_NAME = 3
 
 
-class Family(StrEnum):
-    """Each has a list of its own."""
-
-    OPERATORS = "operators"
-    TESTS = "tests"
-    SCRIPTS = "scripts"
-    GRAPHS = "graphs"  # of a hunt, whose suite has this name
-
-
 def family_of(result: Result) -> Family:
     foreign = not result.digest
-    if foreign or result.kind == "pytest":
+    if foreign:
         return Family.TESTS
-    if result.kind == "script":
-        return Family.SCRIPTS
-    return Family.GRAPHS if result.suite == Family.GRAPHS else Family.OPERATORS
+    if result.suite == Family.GRAPHS:
+        return Family.GRAPHS
+    return KINDS[result.kind].family if result.kind in KINDS else Family.OPERATORS
 
 
 def group_of(results: Collection[Result]) -> tuple[Family, str]:

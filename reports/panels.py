@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from harness.cases import Family
 from harness.results import Evidence, Mode, Result
 from reports import commands, groups, locations, wording
 from reports.escaping import ends, line, visible
@@ -81,7 +82,7 @@ def _facts(result: Result, *, hashes: bool) -> Iterator[tuple[str, str]]:
     yield "Compared with", result.reference
     if result.with_arbiter:
         yield "Dispute", "TVM is on the arbiter's side in every element"
-    if groups.family_of(result) is groups.Family.TESTS:
+    if groups.family_of(result) is Family.TESTS:
         yield "File" if result.digest else "Class", ", ".join(result.operators)
     else:
         yield "Operators", ", ".join(result.operators)

@@ -1,5 +1,6 @@
 """The kinds of case. A new one is a module that defines a `Kind`, and a line here."""
 
+from harness.cases import Frozen
 from harness.kinds.kind import Kind
 from harness.kinds.onnx import ONNX
 from harness.kinds.paddle import PADDLE
@@ -8,6 +9,7 @@ from harness.kinds.script import SCRIPT
 from harness.kinds.tflite import TFLITE
 from harness.kinds.torch import TORCH
 from harness.kinds.tvmscript import TVMSCRIPT
+from harness.results import Result
 
 # A file goes to the first that claims it.
 KINDS: dict[str, Kind] = {
@@ -19,3 +21,10 @@ KINDS: dict[str, Kind] = {
     "script": SCRIPT,
     "pytest": PYTEST,
 }
+
+
+def deciding_model(case: Frozen, result: Result) -> Frozen | None:
+    """The captured model that the judge holds against TVM in this result, if there is one."""
+    if result.script and result.script.judged and result.script.judged.against_tvm:
+        return KINDS[case.kind].models(case)[result.script.model]
+    return None

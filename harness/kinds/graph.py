@@ -1,14 +1,18 @@
-"""A model of any kind as nodes with their right values, so that any of its parts is a model too."""
+"""A model of any kind as nodes with their right values, so that any of its parts is a model too.
+
+Standard library only.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from harness.cases import CaseError, Files, Frozen
-from harness.protocol import Inspection
-from harness.tensors import Array
+
+if TYPE_CHECKING:
+    from harness.tensors import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,25 +22,29 @@ class Node:
     operator: str
     inputs: tuple[str, ...]
     outputs: tuple[str, ...]
-    body: Any  # the rest, in its form's own terms
+    body: Any = None  # the rest, in its form's own terms
 
 
 class Inspector(Protocol):
-    def inspect(self, case: Frozen, what: Inspection) -> Any:
-        """The answer of `harness.inspection`, decoded. Raises CaseError."""
+    """A cell, as the host sees it."""
+
+    def inspect(self, case: Frozen, what: str) -> Any:
+        """What `Kind.inspect` answers there. Raises CaseError."""
 
 
 class Form(Protocol):
-    """What is particular to a kind of model."""
+    """How a kind makes a model of a graph. A class that inherits from this one gets the defaults."""
 
     def freeze(self, graph: Graph) -> Frozen | None:
         """None unless it makes a well-formed model."""
 
     def files(self, graph: Graph) -> Files:
-        """A folder that `--case` takes."""
+        """A folder that `--case` takes, where a plainer one can be written than `Kind.files` gives."""
+        return {}
 
     def simpler(self, node: Node) -> Iterator[Node]:
         """The node without one of its attributes or optional inputs, for each of them."""
+        return iter(())
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +53,11 @@ class Graph:
     nodes: tuple[Node, ...]  # each after those that it reads
     outputs: tuple[str, ...]
     values: Mapping[str, Array]  # as the reference computes them, as far as it can
-    constants: frozenset[str]  # the values that depend on no input's elements
+    constants: frozenset[str] = frozenset()  # the values that depend on no input's elements
     symbols: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # for each axis, a name or nothing
     opaque: frozenset[str] = frozenset()  # values that are no tensors, such as sequences
     reference: str = ""  # what computed the values, if anything could compute them all
+    quantised: bool = False  # whether it rounds to a grid, where no operator's name says so
 
     def freeze(self) -> Frozen | None:
         return self.form.freeze(self) if self.outputs else None

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 from harness.case_settings import CaseSettings
-from harness.cases import Api, Draft, Frozen, Recipe
+from harness.cases import Api, CaseError, Draft, Family, Files, Frozen, Recipe
+from harness.kinds.graph import Graph, Inspector
 from harness.kinds.reproducer import Reproducer
 from harness.protocol import Library, Settings
 from harness.results import Result, Stage
@@ -43,6 +44,7 @@ class Kind(Protocol):
 
     name: str
     forms: str  # what a user may give, for messages
+    family: Family = Family.OPERATORS
     option: str = "--case"  # with which a user gives it
     layers: tuple[str, ...] = ()  # the optional layers that each of its cases needs
     libraries: tuple[str, ...] = ()  # the slow imports of `load` that can come before TVM's
@@ -64,6 +66,22 @@ class Kind(Protocol):
     def check_settings(self, case: Frozen, settings: CaseSettings) -> None:
         """Raises CaseError where they do not fit the case."""
         return
+
+    def models(self, case: Frozen) -> Sequence[Frozen]:
+        """What the judge compares: a model itself, the models captured from a script, nothing of a test."""
+        return ()
+
+    def with_verdict(self, case: Frozen, result: Result, model: int, judged: Result) -> Result:
+        """The case's result, now that a closer look has found one of its `models` to be wrong."""
+        return judged
+
+    def graph(self, case: Frozen, cell: Inspector) -> Graph:
+        """A model with one data set as nodes, for judging, locating and reducing. Raises CaseError."""
+        raise CaseError(f"a {self.name} case cannot be cut into nodes")
+
+    def files(self, case: Frozen) -> Files:
+        """The case's own files with its weights and data, as `--case` takes them. The first is the case."""
+        return {}
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer | None:
         """The kind's share of a stand-alone script that fails as `result` did, or None if it has none.
@@ -97,6 +115,10 @@ class Kind(Protocol):
     def collect(self, draft: Draft, context: Context) -> Iterator[Recipe]:
         """The cases of a draft. The name of an only case is empty. Raises CaseError."""
         raise TypeError(f"{self.name} cases have no drafts")
+
+    def inspect(self, case: Frozen, what: str, context: Context) -> Any:
+        """What the host cannot work out itself, as a value for `tensors.encode`. Raises CaseError."""
+        raise TypeError(f"a {self.name} case has no {what} to inspect")
 
     def compile(self, case: Frozen, context: Context) -> Library | None:
         """For cross mode: the case compiled for another cell, or None if that cell must do all of it."""

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness import emulation
 from harness.blame import Stages, StoppedError
 from harness.case_settings import CaseSettings
-from harness.cases import Frozen
+from harness.cases import CaseError, Frozen
 from harness.kinds.kind import Context, Kind
 from harness.protocol import Library
 from harness.results import Result
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from harness.adapters.builds import Build
     from harness.differential import DifferentialRun
     from harness.subject import Subject
+
+_MOST_RECORDED_BYTES = 1 << 30
 
 
 class ModelKind(Kind):
@@ -34,6 +37,24 @@ class ModelKind(Kind):
     @abstractmethod
     def probe(self) -> Frozen:
         """The smallest case of the kind."""
+
+    def models(self, case: Frozen) -> Sequence[Frozen]:
+        return [case]
+
+    def inspect(self, case: Frozen, what: str, context: Context) -> Any:
+        """For `reference`, its name and those of its outputs that could be fed to another node."""
+        from harness import tensors
+        from harness.subject import NoReferenceError
+
+        assert what == "reference"
+        try:
+            name, outputs = self.subject(case).reference(0)
+        except NoReferenceError as error:
+            raise CaseError(str(error)) from None
+        fed = [item if item is not None and tensors.comparable(item.dtype) else None for item in outputs]
+        if sum(item.nbytes for item in fed if item is not None) > _MOST_RECORDED_BYTES:
+            raise CaseError("its values are too large to record")
+        return [name, fed]
 
     def load(self, context: Context) -> None:
         """Under QEMU, code is translated when it first runs, so the worker compiles one case for all its

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import io
 from dataclasses import replace
 
 from harness.blame import StoppedError
-from harness.cases import Frozen
+from harness.cases import Files, Frozen
 from harness.kinds.kind import Context
 from harness.kinds.model import ModelKind
 from harness.protocol import Library
@@ -31,6 +32,22 @@ class StaticShapesKind(ModelKind):
                 result = replace(result, message=f"Data set {index}: {result.message}", data_set=index)
             results.append(result)
         return max(results, key=lambda result: result.outcome.severity)
+
+
+def data_files(case: Frozen) -> Files:
+    """The inputs and stored outputs of each data set, as test-data folders."""
+    import numpy as np
+
+    from harness import tensors
+
+    files = {}
+    for number, data_set in enumerate(case.data_sets):
+        stored = tensors.decode(data_set.outputs) if data_set.outputs else []
+        for role, arrays in (("input", tensors.decode(data_set.inputs).values()), ("output", stored)):
+            for position, array in enumerate(arrays):
+                np.save(buffer := io.BytesIO(), array)
+                files[f"test_data_set_{number}/{role}_{position}.npy"] = buffer.getvalue()
+    return files
 
 
 def _has_several_shapes(case: Frozen) -> bool:

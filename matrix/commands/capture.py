@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from harness.cases import Files, Frozen
-from harness.kinds.onnx import ONNX, onnx_form
-from harness.kinds.script import script_case
-from harness.kinds.torch import torch_form
+from harness.cases import Family, Frozen
+from harness.kinds import KINDS
 from matrix.cases.catalog import Catalog
 from matrix.engines.choice import EngineName
 from matrix.errors import UsageError
@@ -44,11 +42,11 @@ def capture(
     workspace = Workspace.open(config, engine, verbose=verbose)
     with RunnerPool(workspace) as pool:
         cases = Catalog(pool).select(paths=[case])
-    if [each.kind for each in cases] != [script_case.KIND]:
+    if [KINDS[each.kind].family for each in cases] != [Family.SCRIPTS]:
         found = listing([f"{each.id} ({each.kind})" for each in cases], limit=3)
         raise UsageError(f"capture takes one script, and {case} is {found}. Give the script's file.")
     script = Frozen.unpack(workspace.frozen.read(cases[0]))
-    models = script_case.captured(script)
+    models = KINDS[script.kind].models(script)
     for note in dict.fromkeys(note for each in (script, *models) for note in each.notes):
         workspace.progress.say(f"note: {note}")
     if not models:
@@ -61,12 +59,8 @@ def capture(
     files = {
         place + name: data
         for place, model in zip(places, models, strict=True)
-        for name, data in _files_of(model).items()
+        for name, data in KINDS[model.kind].files(model).items()
     }
     folder.write_files(files, out)
     workspace.progress.say(f"Saved {count(len(models), 'model')} in {out}, which --case takes.")
     return 0
-
-
-def _files_of(model: Frozen) -> Files:
-    return onnx_form.files_of(model) if model.kind == ONNX.name else torch_form.files_of(model)

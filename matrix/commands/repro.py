@@ -8,7 +8,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from harness.cases import Files, Frozen
-from harness.kinds.script import script_case
+from harness.kinds import deciding_model
 from harness.results import Outcome, Result
 from matrix.cases import pytest_cases
 from matrix.cases.catalog import Catalog
@@ -85,7 +85,7 @@ def repro(
         (queue,) = Scheduler(pool, known.apply, Policy(), locator).run([selected], cases)
         result = _failing(queue, cases[0].id)
         frozen = Frozen.unpack(workspace.frozen.read(cases[0]))
-        frozen = script_case.deciding_model(frozen, result) or frozen
+        frozen = deciding_model(frozen, result) or frozen
         files: Files = {}
         if frozen.bundle:
             equipped = selected.with_layers(planning.layers_of(cases))

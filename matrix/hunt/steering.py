@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import onnx
 
-from harness.kinds.onnx import ONNX
 from harness.results import Mode
 from matrix.cells.cell import Cell
 from matrix.errors import unknown
+from matrix.hunt.generator import generate
 from matrix.running.pool import RunnerPool
 
 
@@ -31,4 +31,5 @@ def _imported_by(pool: RunnerPool, cell: Cell) -> set[str]:
         cell = cell.compiler()
     workspace.require_built(cell)
     with pool.lend(cell) as runner:
-        return set(runner.inspect(ONNX.probe(), "operators"))
+        any_graph = generate(seed=0, number=0)
+        return set(runner.inspect(any_graph, "operators"))

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from harness.cases import Case, Frozen
-from harness.kinds.onnx import onnx_form
+from harness.kinds import KINDS
 from harness.results import Outcome, Result
 from matrix.cells.cell import Cell
 from matrix.errors import MatrixError
@@ -57,7 +57,7 @@ class Triage:
 
     def _reduce(self, case: Case, cell: Cell, result: Result) -> Finding:
         workspace = self._pool.workspace
-        files = onnx_form.files_of(Frozen.unpack(workspace.frozen.read(case)))
+        files = KINDS[case.kind].files(Frozen.unpack(workspace.frozen.read(case)))
         operators, files = case.operators, {f"{CASE}/{name}": data for name, data in files.items()}
         if not (self.interrupted or result.outcome is Outcome.TIMEOUT):
             try:

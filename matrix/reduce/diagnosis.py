@@ -7,6 +7,8 @@ from collections import Counter
 from dataclasses import replace
 
 from harness.cases import Case, CaseError, Frozen
+from harness.kinds import KINDS
+from harness.kinds.model import ModelKind
 from harness.results import Finding, Location, Outcome, Result
 from matrix.errors import BrokenError
 from matrix.running.runner import CellRunner
@@ -14,7 +16,6 @@ from matrix.workspace import Workspace
 
 MOST_IN_A_CELL = 20  # a broken TVM fails thousands of cases
 MOST_EVALUATIONS = 60  # for one case
-_KINDS = ("onnx", "torch")
 
 
 class NodeLocator:
@@ -31,7 +32,7 @@ class NodeLocator:
         has_a_node = result.outcome.wrong or result.outcome in (Outcome.ERROR, Outcome.CRASH)
         is_steady = not (result.flaky or result.transient)
         is_captured = bool(result.script and result.script.judged and result.script.judged.against_tvm)
-        if not (has_a_node and is_steady and (case.kind in _KINDS or is_captured)):
+        if not (has_a_node and is_steady and (isinstance(KINDS[case.kind], ModelKind) or is_captured)):
             return False
         if result.expected and not self._expected_too:
             return False

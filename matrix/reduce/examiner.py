@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 
 from harness.cases import CaseError, Frozen
-from harness.kinds.script import script_case
+from harness.kinds import deciding_model
 from harness.results import Result
 from matrix.running.runner import CellRunner
 
@@ -34,7 +34,7 @@ class Examiner:
 
     def model_of(self, case: Frozen, result: Result) -> tuple[Frozen, Result]:
         """For a script whose captured model fails, that model with its own result. Else the same two."""
-        model = script_case.deciding_model(case, result)
+        model = deciding_model(case, result)
         if model and self.evaluate(model).outcome.against_tvm:
             return model, self.evaluate(model)
         return case, result

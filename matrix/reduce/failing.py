@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 
 from harness.cases import CaseError, Frozen
+from harness.kinds import KINDS
 from harness.kinds.graph import Graph, Node
-from harness.kinds.onnx import onnx_form
-from harness.kinds.torch import torch_form
 from harness.results import Finding, Location, Outcome, Result
 from matrix.reduce import symptom
 from matrix.reduce.examiner import Examiner
@@ -21,12 +20,7 @@ class FailingModel:
         self.result = result
         self.examiner = examiner
         self._control = control
-        if case.kind == "onnx":
-            self.whole = onnx_form.graph_of(self._with_the_failing_data_set(case))
-        elif case.kind == "torch":
-            self.whole = torch_form.graph_of(case, examiner.runner)
-        else:
-            raise CaseError("only an ONNX or torch model can be cut into nodes")
+        self.whole = KINDS[case.kind].graph(self._with_the_failing_data_set(case), examiner.runner)
 
     def location(self, finding: Finding, node: Node | None = None) -> Location:
         if node is None:
@@ -59,9 +53,11 @@ class FailingModel:
         return case is not None and self._control.evaluate(case).right
 
     def _with_the_failing_data_set(self, case: Frozen) -> Frozen:
+        if len(case.data_sets) <= 1:
+            return case
         singles = [replace(case, data_sets=(data_set,)) for data_set in case.data_sets]
-        if len(singles) == 1 or self.result.data_set is not None:
-            return singles[self.result.data_set or 0]
+        if self.result.data_set is not None:
+            return singles[self.result.data_set]
         for single in singles:
             if symptom.is_same(self.result, self.examiner.evaluate(single)):
                 return single

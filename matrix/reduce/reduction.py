@@ -8,11 +8,9 @@ from pathlib import PurePath
 
 from harness.case_settings import CaseSettings
 from harness.casefiles import settings_file
-from harness.cases import Api, Files, Frozen
+from harness.cases import Files, Frozen
 from harness.kinds import KINDS
 from harness.kinds.graph import Graph
-from harness.kinds.onnx import onnx_form
-from harness.kinds.torch import torch_form
 from harness.results import Location, Result
 from reports.wording import listing
 
@@ -38,20 +36,14 @@ class Reduction:
         within = None
         if location and location.position in (0, *left):
             within = replace(location, nodes=len(left), position=[0, *left].index(location.position))
-        files = _with_settings(graph.form.files(graph), case)
+        files = _with_settings(graph.form.files(graph) or KINDS[case.kind].files(case), case)
         return Reduction(case, files, result, nodes_before, len(left), location, within)
 
     @staticmethod
-    def none(case: Frozen, bundle: Files, result: Result, api: Api, nodes: int | None) -> Reduction:
+    def none(case: Frozen, bundle: Files, result: Result, nodes: int | None) -> Reduction:
         """The case as it was."""
-        if case.kind == "onnx":
-            files = onnx_form.files_of(case)
-        elif case.kind == "torch":
-            files = torch_form.files_of(case)
-        else:
-            share = KINDS[case.kind].reproducer(case, result, api)
-            files = share.files if share else {}
-        return Reduction(case, bundle | _with_settings(files, case), result, nodes, nodes)
+        files = _with_settings(KINDS[case.kind].files(case), case)
+        return Reduction(case, bundle | files, result, nodes, nodes)
 
     @property
     def located(self) -> Result:

@@ -148,8 +148,7 @@ class ReduceSession:
 
     def _unreduced(self) -> Reduction:
         nodes = self._reducer.nodes_before if self._reducer else None
-        api = self._examiner.runner.cell.stack.api
-        return Reduction.none(self._frozen, self._case_files, self.result, api, nodes)
+        return Reduction.none(self._frozen, self._case_files, self.result, nodes)
 
     def _read_back(self, reduction: Reduction) -> Reduction:
         """Raises CaseError."""

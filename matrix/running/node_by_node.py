@@ -12,11 +12,14 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from harness.cases import CaseError, Frozen
+from harness.kinds import KINDS
+from harness.kinds.graph import Graph, Inspector
 from harness.results import Evidence, Outcome, Result
 
 if TYPE_CHECKING:
-    from harness.kinds.graph import Inspector
     from harness.tensors import Array
+
+Evaluate = Callable[[Frozen], Result]
 
 _COARSE_TYPES = ("float16", "bfloat16")
 _FEW_EPSILONS = 4
@@ -24,40 +27,75 @@ _QUANTISES = r".*quantize.*|qlinear.*|round"
 _CASTS = r"cast|castlike|to|half|bfloat16|float|type|type_as"
 
 
-def is_worth_it(case: Frozen, result: Result) -> bool:
+def may_hide_a_fault(result: Result) -> bool:
+    judged = result.script.judged if result.script else result.outcome
+    return judged in (Outcome.ROUNDING, Outcome.DISPUTED)
+
+
+def look_again(case: Frozen, result: Result, cell: Inspector, evaluate: Evaluate) -> Result:
+    """`wrong-value` if a node of one of the case's models is, and else the result with notes."""
+    kind = KINDS[case.kind]
+    for index, model in enumerate(kind.models(case)):
+        # A script's result shows only the worst of its models.
+        whole = result if model is case else evaluate(model)
+        if not _is_worth_it(model, whole):
+            continue
+        judged = _by_nodes(model, whole, cell, evaluate)
+        if judged.outcome is Outcome.WRONG_VALUE:
+            return kind.with_verdict(case, result, index, judged)
+        notes = tuple(dict.fromkeys(result.notes + judged.notes))
+        result = replace(result, notes=notes, seconds=max(result.seconds, judged.seconds))
+    return result
+
+
+def _is_worth_it(model: Frozen, result: Result) -> bool:
     """From names alone: most results must not pay for taking their model apart."""
-    if result.outcome not in (Outcome.ROUNDING, Outcome.DISPUTED) or case.kind not in ("onnx", "torch"):
+    if model.relay or not may_hide_a_fault(result):
         return False
-    is_coarse = result.evidence is not None and result.evidence.dtype in _COARSE_TYPES
-    return not case.relay and (is_coarse or _uses(case, _QUANTISES) or _uses(case, _CASTS))
+    dtype = result.evidence.dtype if result.evidence else ""
+    rounds_integers = result.outcome is Outcome.ROUNDING and "float" not in dtype
+    return dtype in _COARSE_TYPES or rounds_integers or _uses(model, _QUANTISES) or _uses(model, _CASTS)
 
 
-def look_again(case: Frozen, result: Result, cell: Inspector, evaluate: Callable[[Frozen], Result]) -> Result:
-    """`wrong-value` if a node is, and else the result as it was."""
-    # Not above: a run with no such model does not load onnx and NumPy for it.
-    from harness.kinds.onnx import onnx_form
-    from harness.kinds.torch import torch_form
+def _by_nodes(model: Frozen, result: Result, cell: Inspector, evaluate: Evaluate) -> Result:
+    for index, data_set in enumerate(model.data_sets):
+        try:
+            apart = _side_by_side(replace(model, data_sets=(data_set,)), cell)
+            if apart is None:
+                break
+            result = _judge_each_node(apart, result, evaluate)
+        except CaseError as error:
+            return replace(
+                result, notes=(*result.notes, f"not judged node by node: {str(error).rstrip('.')}")
+            )
+        if result.outcome is Outcome.WRONG_VALUE:
+            return result if result.data_set is None else replace(result, data_set=index)
+    return result
 
-    case = replace(case, data_sets=(case.data_sets[result.data_set or 0],))
-    try:
-        whole = onnx_form.graph_of(case) if case.kind == "onnx" else torch_form.graph_of(case, cell)
-        graph = whole.leading_to(whole.outputs)
-        if len(graph.nodes) < 2:
-            return result
-        graph = graph.recorded(cell)
-    except CaseError as error:
-        return _unexamined(result, str(error))
-    if not (
-        _uses(case, _QUANTISES) or any(item.dtype.name in _COARSE_TYPES for item in graph.values.values())
-    ):
-        return result
-    apart = graph.side_by_side(graph.nodes)
+
+def _side_by_side(model: Frozen, cell: Inspector) -> Graph | None:
+    """None for a model that has only one node, or no coarse value. Raises CaseError."""
+    whole = KINDS[model.kind].graph(model, cell)
+    graph = whole.leading_to(whole.outputs)
+    if len(graph.nodes) < 2:
+        return None
+    graph = graph.recorded(cell)
+    is_coarse = any(item.dtype.name in _COARSE_TYPES for item in graph.values.values())
+    if is_coarse or graph.quantised or _uses(model, _QUANTISES):
+        return graph.side_by_side(graph.nodes)
+    return None
+
+
+def _judge_each_node(apart: Graph, result: Result, evaluate: Evaluate) -> Result:
+    """`result` is the whole model's. Raises CaseError."""
     if not (frozen := apart.freeze()):
-        return _unexamined(result, "its nodes make no valid model apart")
+        raise CaseError("its nodes make no valid model apart")
     alone = evaluate(frozen)
     result = replace(result, seconds=round(result.seconds + alone.seconds, 3))
+    if alone.outcome.accepted:
+        return result
     if alone.outcome is not Outcome.WRONG_VALUE:
-        return result if alone.outcome.accepted else _unexamined(result, f"apart, they give {alone.outcome}")
+        raise CaseError(f"apart, they give {alone.outcome}")
     assert alone.evidence
     output = alone.evidence.output  # its name, or its position
     output = apart.outputs[int(output)] if output.isdecimal() else output
@@ -73,10 +111,6 @@ def look_again(case: Frozen, result: Result, cell: Inspector, evaluate: Callable
 
 def _uses(case: Frozen, pattern: str) -> bool:
     return any(re.fullmatch(pattern, name, re.IGNORECASE) for name in case.operators)
-
-
-def _unexamined(result: Result, why: str) -> Result:
-    return replace(result, notes=(*result.notes, f"not judged node by node: {why.rstrip('.')}"))
 
 
 def _is_slight(evidence: Evidence, right: Array | None) -> bool:

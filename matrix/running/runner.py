@@ -19,7 +19,6 @@ from harness.protocol import (
     Ending,
     Inspect,
     Inspected,
-    Inspection,
     ListOpened,
     Names,
     Ran,
@@ -96,8 +95,8 @@ class CellRunner:
         task = Run(store.read(case), bundle=store.bundle(case.bundle), group=group, fresh=fresh)
         return self._judged(task, case.kind, mode)
 
-    def inspect(self, case: Frozen, what: Inspection) -> Any:
-        """The answer of `harness.inspection`, decoded. Raises CaseError."""
+    def inspect(self, case: Frozen, what: str) -> Any:
+        """What `Kind.inspect` answers in the cell. Raises CaseError."""
         from harness import tensors  # here, so that a run which inspects nothing does not load NumPy
 
         bundle, group = self._workspace.frozen.bundle(case.bundle), group_of(case.kind, case.bundle)
@@ -142,15 +141,13 @@ class CellRunner:
 
     def _judged(self, task: Run, kind: str, mode: Mode) -> Result:
         result = self._try(task, kind, mode)
-        if result.outcome is Outcome.PASS or not node_by_node.is_worth_it(
-            case := Frozen.unpack(task.case), result
-        ):
+        if not node_by_node.may_hide_a_fault(result):
             return result
 
         def evaluate(part: Frozen) -> Result:
-            return self._try(replace(task, case=part.pack()), kind, result.mode)
+            return self._try(replace(task, case=part.pack()), part.kind, result.mode)
 
-        return node_by_node.look_again(case, result, self, evaluate)
+        return node_by_node.look_again(Frozen.unpack(task.case), result, self, evaluate)
 
     def _try(self, task: Run, kind: str, mode: Mode) -> Result:
         if KINDS[kind].isolation == "exec":  # each of its tries is in a fresh process as it is

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.casefiles.discovery import CaseFile, Folder
-from harness.cases import Api, Frozen
+from harness.cases import Api, Files, Frozen
+from harness.kinds.graph import Graph, Inspector
+from harness.kinds.kind import Context
 from harness.kinds.model import ModelKind
 from harness.kinds.onnx.reading import claims
 from harness.kinds.reproducer import Reproducer
@@ -34,10 +36,30 @@ class OnnxKind(ModelKind):
 
         return onnx_files.read(case)
 
+    def graph(self, case: Frozen, cell: Inspector) -> Graph:
+        from harness.kinds.onnx import onnx_form
+
+        return onnx_form.graph_of(case)
+
+    def files(self, case: Frozen) -> Files:
+        from harness.kinds.onnx import onnx_form
+
+        return onnx_form.files_of(case)
+
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
         from harness.kinds.onnx import reproducer
 
         return reproducer.steps(case, result, api)
+
+    def inspect(self, case: Frozen, what: str, context: Context) -> Any:
+        """For `operators`, those that this TVM imports."""
+        from harness.kinds.onnx import importers
+
+        if what != "operators":
+            return super().inspect(case, what, context)
+        return (
+            importers.relay_operators() if context.adapter.api is Api.RELAY else importers.relax_operators()
+        )
 
     def subject(self, case: Frozen) -> Subject:
         from harness.kinds.onnx.subject import OnnxSubject

@@ -11,7 +11,7 @@ from onnx import helper, numpy_helper
 
 from harness import tensors
 from harness.cases import Files, Frozen
-from harness.kinds.graph import Graph, Node, constant_values
+from harness.kinds.graph import Form, Graph, Node, constant_values
 from harness.kinds.onnx import onnx_case
 
 _CHECKER_ERRORS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
@@ -55,7 +55,7 @@ def files_of(case: Frozen) -> Files:
     return files
 
 
-class _OnnxForm:
+class _OnnxForm(Form):
     def __init__(self, case: Frozen, model: onnx.ModelProto) -> None:
         self._case = case
         self._model = model
@@ -93,11 +93,6 @@ class _OnnxForm:
         if self._was_valid and is_whole and not _is_valid(model):
             return None
         return replace(onnx_case.freeze(model, [feed]), options=self._case.options)
-
-    def files(self, graph: Graph) -> Files:
-        case = self.freeze(graph)
-        assert case
-        return files_of(case)
 
     def simpler(self, node: Node) -> Iterator[Node]:
         for at in range(len(node.body.attribute)):

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.casefiles.discovery import CaseFile, Folder
-from harness.cases import Api, Draft, Frozen, Recipe
+from harness.cases import Api, Draft, Family, Frozen, Recipe
 from harness.kinds.kind import Context, Isolation, Kind
 from harness.kinds.pytest import test_files
 from harness.kinds.pytest.session import Session
@@ -18,6 +18,7 @@ from harness.results import Result, Stage
 class PytestKind(Kind):
     name = "pytest"
     forms = "pytest tests, with --tests"
+    family = Family.TESTS
     option = "--tests"
     layers: tuple[str, ...] = ("pytest", "programs")
     isolation: Isolation = "exec"

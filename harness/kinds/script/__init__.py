@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import importlib.util
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from harness.casefiles.discovery import CaseFile, Folder
-from harness.cases import Api, Draft, Frozen, Recipe
+from harness.cases import Api, Draft, Family, Files, Frozen, Recipe
 from harness.kinds.kind import Context, Isolation, Kind
 from harness.kinds.reproducer import Program, Reproducer
 from harness.kinds.script import script_case, script_files
@@ -21,6 +21,7 @@ from harness.results import Result
 class ScriptKind(Kind):
     name = script_case.KIND
     forms = "a Python script, an issue saved as Markdown, a zip or tar archive of any case"
+    family = Family.SCRIPTS
     isolation: Isolation = "fork"
     cost = 1.0
 
@@ -29,6 +30,17 @@ class ScriptKind(Kind):
 
     def read(self, case: CaseFile) -> Draft:
         return script_files.read(case)
+
+    def models(self, case: Frozen) -> Sequence[Frozen]:
+        return script_case.captured(case)
+
+    def with_verdict(self, case: Frozen, result: Result, model: int, judged: Result) -> Result:
+        assert result.script
+        own = replace(result, outcome=result.script.outcome, message=result.script.message)
+        return script_case.combine(own, judged, model, len(self.models(case)))
+
+    def files(self, case: Frozen) -> Files:
+        return {case.options[script_case.FILE]: case.model}
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
         """For a result that is the script's own. That of its model is the model's: see `deciding_model`."""

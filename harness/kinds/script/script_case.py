@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from harness import messages
 from harness.cases import Draft, Frozen
-from harness.results import Result
+from harness.results import Outcome, Result
 
 KIND = "script"
 FILE = "file"  # the option that has the script's name
@@ -34,8 +35,22 @@ def captured(case: Frozen) -> list[Frozen]:
     return [Frozen.unpack(model) for model in messages.unpack(case.state)] if case.state else []
 
 
-def deciding_model(case: Frozen, result: Result) -> Frozen | None:
-    """The captured model that the judge holds against TVM in this result, if there is one."""
-    if result.script and result.script.judged and result.script.judged.against_tvm:
-        return captured(case)[result.script.model]
-    return None
+def combine(own: Result, judged: Result, index: int, count: int) -> Result:
+    """The judge's outcome where that counts against TVM or the script does not apply, else the script's."""
+    assert own.script
+    model = "its model" if count == 1 else f"model {index + 1} of its {count}"
+    opinion = f"The judge says {judged.outcome} of {model}" + (
+        f": {judged.message}" if judged.message else "."
+    )
+    decides = judged.outcome.against_tvm or (own.outcome is Outcome.SKIPPED and judged.outcome.judged)
+    first, second = (judged, own) if decides else (own, judged)
+    return replace(
+        judged,
+        outcome=first.outcome,
+        message=f"{opinion} {own.message}" if decides else f"{own.message} {opinion}",
+        stage=first.stage,
+        detail="\n\n".join(filter(None, (first.detail, second.detail))),
+        notes=tuple(dict.fromkeys(own.notes + judged.notes)),
+        transient=own.transient or judged.transient,
+        script=replace(own.script, judged=judged.outcome, opinion=opinion, model=index),
+    )

@@ -36,28 +36,7 @@ def run(case: Frozen, context: Context) -> Result:
         return own
     # A model that could not be compared does not hide the verdict on another.
     index = max(range(len(judged)), key=lambda n: (judged[n].outcome.judged, judged[n].outcome.severity))
-    model = "its model" if len(judged) == 1 else f"model {index + 1} of its {len(judged)}"
-    return combine(own, judged[index], index, model)
-
-
-def combine(own: Result, judged: Result, index: int, model: str) -> Result:
-    """The judge's outcome where that counts against TVM or the script does not apply, else the script's."""
-    assert own.script
-    opinion = f"The judge says {judged.outcome} of {model}" + (
-        f": {judged.message}" if judged.message else "."
-    )
-    decides = judged.outcome.against_tvm or (own.outcome is Outcome.SKIPPED and judged.outcome.judged)
-    first, second = (judged, own) if decides else (own, judged)
-    return replace(
-        judged,
-        outcome=first.outcome,
-        message=f"{opinion} {own.message}" if decides else f"{own.message} {opinion}",
-        stage=first.stage,
-        detail="\n\n".join(filter(None, (first.detail, second.detail))),
-        notes=own.notes + judged.notes,
-        transient=own.transient or judged.transient,
-        script=replace(own.script, judged=judged.outcome, opinion=opinion, model=index),
-    )
+    return script_case.combine(own, judged[index], index, len(judged))
 
 
 def _judge(model: Frozen, context: Context) -> Result:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness import outside_files
 from harness.case_settings import CaseSettings
 from harness.casefiles import companions, python_files
 from harness.casefiles.discovery import CaseFile, Folder
-from harness.cases import Api, Bundle, CaseError, Draft, Frozen, Recipe
+from harness.cases import Api, Bundle, CaseError, Draft, Files, Frozen, Recipe
+from harness.kinds.graph import Graph, Inspector
 from harness.kinds.kind import Context, Isolation
 from harness.kinds.model import ModelKind
 from harness.kinds.reproducer import Reproducer
@@ -44,6 +45,16 @@ class TorchKind(ModelKind):
         source = python_files.read(case.file)
         beside = companions.of_case(case.file, source, case.folder)
         return Draft(self.name, source, Bundle(beside.files), options=beside.options)
+
+    def graph(self, case: Frozen, cell: Inspector) -> Graph:
+        from harness.kinds.torch import torch_form
+
+        return torch_form.graph_of(case, cell)
+
+    def files(self, case: Frozen) -> Files:
+        from harness.kinds.torch import torch_form
+
+        return torch_form.files_of(case)
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
         from harness.kinds.torch import reproducer
@@ -79,6 +90,12 @@ class TorchKind(ModelKind):
                 raise CaseError(
                     f"dynamic_shapes names axis {beyond[0]} of an input of rank {rank}. Count from 0."
                 )
+
+    def inspect(self, case: Frozen, what: str, context: Context) -> Any:
+        """For `calls`, the torch functions that the module calls."""
+        from harness.kinds.torch.calls import list_calls
+
+        return list_calls(case) if what == "calls" else super().inspect(case, what, context)
 
     def subject(self, case: Frozen) -> Subject:
         from harness.kinds.torch.subject import TorchSubject

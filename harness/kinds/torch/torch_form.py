@@ -10,7 +10,7 @@ from typing import Any
 
 from harness import tensors
 from harness.cases import DataSet, Files, Frozen
-from harness.kinds.graph import Graph, Inspector, Node, constant_values
+from harness.kinds.graph import Form, Graph, Inspector, Node, constant_values
 from harness.kinds.torch.reproducer import npz, source_of
 from harness.tensors import BFLOAT16, Array
 
@@ -97,7 +97,7 @@ def _node(position: int, call: dict[str, Any]) -> Node:
     return Node(position, call["place"], call["operator"], tuple(call["inputs"]), (*outputs, *changed), body)
 
 
-class _TorchForm:
+class _TorchForm(Form):
     def __init__(self, case: Frozen, inputs: frozenset[str], outputs: frozenset[str]) -> None:
         self._case = case
         self._inputs, self._outputs = inputs, outputs  # of the whole model

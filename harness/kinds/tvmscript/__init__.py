@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import outside_files
 from harness.casefiles.discovery import CaseFile, Folder
-from harness.cases import Api, Draft, Frozen, Recipe
+from harness.cases import Api, Draft, Files, Frozen, Recipe
 from harness.kinds.kind import Context, Isolation, Kind
 from harness.kinds.reproducer import Reproducer
 from harness.kinds.tvmscript import module_case, module_files
@@ -28,6 +28,9 @@ class TvmScriptKind(Kind):
 
     def read(self, case: CaseFile) -> Draft:
         return module_files.read(case)
+
+    def files(self, case: Frozen) -> Files:
+        return {"case.py": case.model}
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
         return module_case.steps(case, result)
