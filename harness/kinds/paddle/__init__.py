@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.casefiles.discovery import CaseFile, Folder
-from harness.cases import Api, Frozen
+from harness.cases import Api, Files, Frozen
+from harness.kinds.graph import Graph, Inspector
 from harness.kinds.kind import Context
 from harness.kinds.paddle import starting
 from harness.kinds.reproducer import ModelSteps, Reproducer
-from harness.kinds.static_shapes import StaticShapesKind
+from harness.kinds.static_shapes import StaticShapesKind, data_files
 from harness.results import Result
 
 if TYPE_CHECKING:
@@ -55,9 +56,18 @@ class PaddleKind(StaticShapesKind):
 
         return paddle_files.read(case)
 
+    def graph(self, case: Frozen, cell: Inspector) -> Graph:
+        from harness.kinds.paddle import paddle_form
+
+        return paddle_form.graph_of(case)
+
+    def files(self, case: Frozen) -> Files:
+        return _model_files(case) | data_files(case)
+
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
-        files = {"model.pdmodel": case.model} | ({"model.pdiparams": case.state} if case.state else {})
-        return ModelSteps("Paddle", _REPRODUCER + (_REFERENCE if result.reference == "Paddle" else ""), files)
+        return ModelSteps(
+            "Paddle", _REPRODUCER + (_REFERENCE if result.reference == "Paddle" else ""), _model_files(case)
+        )
 
     def load(self, context: Context) -> None:
         """Paddle starts a thread, and another in each fork, at which QEMU aborts. So on AArch64 the worker
@@ -78,6 +88,10 @@ class PaddleKind(StaticShapesKind):
         from harness.kinds.paddle import writer
 
         return writer.freeze(lambda a, b: a + b, *np.arange(12, dtype=np.float32).reshape(2, 2, 3))
+
+
+def _model_files(case: Frozen) -> Files:
+    return {"model.pdmodel": case.model} | ({"model.pdiparams": case.state} if case.state else {})
 
 
 PADDLE = PaddleKind()

@@ -62,6 +62,19 @@ def operators(program: Any) -> Iterator[Any]:
     return (op for block in program.blocks for op in block.ops if op.type not in ("feed", "fetch"))
 
 
+def live_operators(program: Any) -> list[tuple[int, Any, list[str]]]:
+    """Those that the outputs depend on, each with its position and the results that are used.
+
+    Many have further results, which hold nothing in inference.
+    """
+    needed, live = set(output_names(program)), []
+    for position, operator in reversed(list(enumerate(operators(program)))):
+        if results := [name for name in arguments(operator.outputs) if name in needed]:
+            live.append((position, operator, results))
+            needed = needed.difference(results).union(arguments(operator.inputs))
+    return live[::-1]
+
+
 def arguments(slots: Any) -> list[str]:
     return [name for slot in slots for name in slot.arguments]
 

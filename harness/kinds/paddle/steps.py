@@ -26,18 +26,12 @@ def take_apart(content: bytes, weights: Any, inputs: dict[str, Array]) -> Comput
         name: np.array(weights.find_var(name).get_tensor()) for name in programs.weight_names(program)
     }
     given.update(inputs.items())
-    outputs = programs.output_names(program)
-    needed, steps = set(outputs), []
-    for operator in reversed(list(programs.operators(program))):
-        # Many have further results, which hold nothing in inference.
-        if results := [name for name in programs.arguments(operator.outputs) if name in needed]:
-            slots = sorted(operator.inputs, key=lambda slot: (*_FIRST, slot.parameter).index(slot.parameter))
-            operands = programs.arguments(slots)
-            steps.append(
-                Step(operands, results, rules.of(operator), partial(_run, operator, operands, results))
-            )
-            needed = needed.difference(results).union(operands)
-    return Computation(given, steps[::-1], outputs)
+    steps = []
+    for _, operator, results in programs.live_operators(program):
+        slots = sorted(operator.inputs, key=lambda slot: (*_FIRST, slot.parameter).index(slot.parameter))
+        operands = programs.arguments(slots)
+        steps.append(Step(operands, results, rules.of(operator), partial(_run, operator, operands, results)))
+    return Computation(given, steps, programs.output_names(program))
 
 
 def _run(operator: Any, operands: list[str], results: list[str], arrays: list[Array]) -> list[Array]:

@@ -14,6 +14,7 @@ from harness.casefiles.folders import stem
 from harness.casefiles.ports import Port
 from harness.cases import CaseError
 from harness.kinds.paddle import programs
+from harness.tensors import Array
 
 _LEGACY_NAMES = ("__params__", "params", "__variables__")
 
@@ -46,6 +47,20 @@ def read(model: Path, weights: Sequence[Port]) -> bytes:
     raise CaseError(
         f"{model}: it has weights, such as {weights[0]}, and they are missing. Put {wanted} beside it."
     )
+
+
+def split(content: bytes, names: Sequence[str]) -> dict[str, bytes]:
+    """Each weight's share of a .pdiparams file."""
+    shares, start = {}, 0
+    for name in names:
+        end = _tensor_at(content, start, name)[1]
+        shares[name], start = content[start:end], end
+    return shares
+
+
+def share_of(array: Array, described: bytes) -> bytes:
+    """An array as a .pdiparams file holds it. `described` is its serialised `programs.Tensor`."""
+    return struct.pack("<IQII", 0, 0, 0, len(described)) + described + array.tobytes()
 
 
 def _checked(file: Path, model: Path, weights: Sequence[Port]) -> bytes:
