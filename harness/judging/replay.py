@@ -119,11 +119,6 @@ class Replay:
                 yield np.asarray(outputs[position].data)
 
 
-def spreads_rounding(computation: Computation) -> bool:
-    """Whether an output is computed from a rounded tensor, so that only its statistics can be judged."""
-    return not _after_quantising(computation.steps)[1].isdisjoint(computation.outputs)
-
-
 def _checked(computation: Computation) -> tuple[Computation, list[Value]]:
     """Without the quantisers that do not describe their operator, and with its undisturbed outputs."""
     known, steps = dict(computation.given), []

@@ -27,6 +27,25 @@ WRONG_ZERO_POINT = (
             tensor_to_quantize.qnn_params["zero_point"] = relax.const(grid.ZeroPoint(0) + 1, "int32")
 """,
 )
+# TVM's GELU ignores `approximate`. Adding 10,000 rounds that error away, and taking it off again is exact.
+HIDDEN_FAULT = """
+from pathlib import Path
+import numpy as np
+from harness.kinds import KINDS
+from harness.kinds.paddle import starting
+
+starting.import_paddle()
+import paddle
+from harness.kinds.paddle import writer
+
+def model(x):
+    scaled = paddle.round(x) * (writer.weight(np.linspace(0.01, 0.03, 64, dtype="float32")) * 0.5)
+    return (paddle.nn.functional.gelu(scaled.reshape([8, 8]), approximate=True) + 1e4) - 1e4
+
+for name, data in KINDS["paddle"].files(writer.freeze(model, np.arange(64, dtype="float32") + 100)).items():
+    Path("hidden", name).parent.mkdir(parents=True, exist_ok=True)
+    Path("hidden", name).write_bytes(data)
+"""
 AS_IN_AN_IMAGE = """
 import sys
 from harness.kinds import KINDS
@@ -99,7 +118,21 @@ def test_a_zero_point_that_is_one_off_is_wrong(planted, name):
 
 @pytest.mark.cells
 def test_the_wrong_layer_is_named_where_later_ones_hide_it(planted):
-    assert "operator 0 (CONV_2D) is wrong" in " ".join(planted[1].split())
+    assert "given right inputs CONV_2D (operator 0) is wrong" in " ".join(planted[1].split())
+
+
+@pytest.mark.cells
+def test_a_paddle_operator_that_rounding_hides_is_judged_alone_and_the_model_is_reduced_to_it(cli):
+    (cli.folder / "make.py").write_text(HIDDEN_FAULT)
+    made = cli("exec", "--layer=paddle", RELAY, "--", "make.py")
+    assert made.code == 0, made.text
+    run = cli("run", "--engine=local", f"--cell={RELAY}", "--case=hidden", "--out", "judged")
+    (result,) = run.results.values()
+    assert (result["outcome"], "given right inputs gelu" in result["message"]) == ("wrong-value", True), (
+        run.text
+    )
+    done = cli("reduce", "--engine=local", f"--cell={RELAY}", "--case=hidden", "--out", "small")
+    assert "Nodes left: 1 of 8 (gelu)." in done.text
 
 
 @pytest.mark.cells

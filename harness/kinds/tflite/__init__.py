@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from harness.blame import StoppedError
 from harness.casefiles.discovery import CaseFile, Folder
-from harness.cases import Api, Frozen
+from harness.cases import Api, Files, Frozen
+from harness.kinds.graph import Graph, Inspector
 from harness.kinds.kind import Context
 from harness.kinds.reproducer import ModelSteps, Reproducer
-from harness.kinds.static_shapes import StaticShapesKind
-from harness.protocol import Library
-from harness.results import Outcome, Result
+from harness.kinds.static_shapes import StaticShapesKind, data_files
+from harness.results import Result
 
 if TYPE_CHECKING:
     from harness.subject import Subject
 
-_APART = "side by side"  # in a library, that of the same operators side by side
 _REPRODUCER = """
 from harness.kinds.tflite import importers
 
@@ -47,33 +44,23 @@ class TfliteKind(StaticShapesKind):
 
         return tflite_files.read(case)
 
+    def graph(self, case: Frozen, cell: Inspector) -> Graph:
+        from harness.kinds.tflite import tflite_form
+
+        return tflite_form.graph_of(case, cell)
+
+    def files(self, case: Frozen) -> Files:
+        return {"model.tflite": case.model} | data_files(case)
+
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
         code = _REPRODUCER.format(api=api) + (_REFERENCE if result.reference.startswith("LiteRT") else "")
         return ModelSteps("TFLite", code, {"model.tflite": case.model})
 
-    def compile(self, case: Frozen, context: Context) -> Library | None:
-        from harness.kinds.tflite import side_by_side
+    def inspect(self, case: Frozen, what: str, context: Context) -> Any:
+        """For `part`, a model of some of its operators: only a cell has the schema to write one."""
+        from harness.kinds.tflite import writer
 
-        library = super().compile(case, context)
-        if library is None or not (apart := side_by_side.of(case)):
-            return library
-        try:
-            second = super().compile(apart.case, context)
-        except StoppedError:
-            return None
-        return second and library | {_APART: second}
-
-    def run(self, case: Frozen, context: Context) -> Result:
-        from harness.kinds.tflite import side_by_side
-
-        whole = super().run(case, context)
-        if whole.outcome is not Outcome.ROUNDING or not (apart := side_by_side.of(case)):
-            return whole
-        library = context.library and context.library.get(_APART)
-        try:
-            return apart.settle(whole, super().run(apart.case, replace(context, library=library)))
-        except StoppedError as stopped:
-            return apart.settle(whole, stopped.result)
+        return writer.write_part(case) if what == "part" else super().inspect(case, what, context)
 
     def subject(self, case: Frozen) -> Subject:
         from harness.kinds.tflite.subject import TfliteSubject
@@ -83,9 +70,9 @@ class TfliteKind(StaticShapesKind):
     def probe(self) -> Frozen:
         import numpy as np
 
-        from harness.kinds.tflite.writer import Graph
+        from harness.kinds.tflite import writer
 
-        graph = Graph()
+        graph = writer.Graph()
         a, b = map(graph.input, np.arange(12, dtype=np.float32).reshape(2, 2, 3))
         return graph.freeze(graph.apply("ADD", [a, b], "AddOptions"))
 

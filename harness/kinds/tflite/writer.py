@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from ai_edge_litert import schema_py_generated as schema
 from harness.casefiles.model_data import ModelData
 from harness.cases import Frozen
 from harness.kinds.tflite import runtime, tflite_files
-from harness.tensors import Array
+from harness.tensors import Array, decode
 
 _OLD_CODES = 127  # as many as the first field for an operator's code can hold
 
@@ -102,6 +103,43 @@ class Graph:
             )
         self._tensors.append(tensor)
         return number
+
+
+def write_part(case: Frozen) -> Array:
+    """The bytes of the part of a model that `tflite_form` describes in the case's state."""
+    part, model = decode(case.state), schema.ModelT.InitFromPackedBuf(case.model, 0)
+    main, tensors, buffers = model.subgraphs[0], [], [schema.BufferT()]
+
+    def declare(number: int) -> int:
+        tensor = copy.copy(main.tensors[number])
+        buffer = model.buffers[tensor.buffer]
+        if buffer.offset > 1:  # its data follows the flatbuffer
+            buffer = buffer_of(np.frombuffer(case.model, np.uint8, buffer.size, buffer.offset))
+        tensor.buffer = len(buffers)
+        buffers.append(buffer)
+        tensors.append(tensor)
+        return len(tensors) - 1
+
+    places = {"": -1}
+    for name, number in part["numbers"].items():
+        places[name] = declare(number)
+        tensor = tensors[-1]
+        tensor.name = name
+        if name in part["shapes"]:
+            tensor.shape, tensor.shapeSignature = list(part["shapes"][name]), None
+        if name in part["constants"]:
+            buffers[-1] = buffer_of(part["constants"][name])
+    codes, operators = [], []
+    for position, *operands in part["operators"]:
+        operator = copy.copy(main.operators[position])
+        operator.inputs, operator.outputs = ([places[name] for name in names] for names in operands)
+        if operator.intermediates is not None:
+            operator.intermediates = list(map(declare, operator.intermediates))
+        codes.append(model.operatorCodes[operator.opcodeIndex])
+        operator.opcodeIndex = len(codes) - 1
+        operators.append(operator)
+    inputs, outputs = ([places[name] for name in names] for names in part["ports"])
+    return np.frombuffer(pack(codes, operators, tensors, buffers, inputs, outputs), np.uint8)
 
 
 def buffer_of(values: Array) -> Any:
