@@ -44,8 +44,12 @@ def check(case: Frozen) -> None:
         np.testing.assert_allclose(ours, theirs, rtol=1e-5, atol=1e-5)
 
 
+def load(file: Path) -> Frozen:
+    return Frozen.unpack(file.read_bytes(), lambda blob: file.with_name(blob).read_bytes())
+
+
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         print("\nbegins", flush=True)
         with suppress(Exception):
-            check(Frozen.unpack(Path(name).read_bytes()))
+            check(load(Path(name)))

@@ -43,7 +43,7 @@ def faults(pool: RunnerPool) -> Iterator[tuple[str, Frozen]]:
     for names in by_reason.values():
         for name in names:
             (case,) = catalog.select([name.partition("/")[0]], words=[name])
-            frozen = Frozen.unpack(pool.workspace.frozen.read(case))
+            frozen = pool.workspace.frozen.load(case)
             nodes = onnx_case.thaw(frozen)[0].graph.node if case.kind == "onnx" else case.operators
             if len(nodes) == 1:
                 yield name, frozen

@@ -52,7 +52,7 @@ class Timer:
         whole = self.workspace.one_cell(cell).with_layers([TORCH])
         command = self._engine.launch(whole, str(self._scratch))
         environment = {k: v for k, v in command.environment.items() if k not in ("QEMU_TB_SIZE", "QEMU_CPU")}
-        files = [str(self.workspace.frozen.folder / case.digest) for case in cases]
+        files = [str(self.workspace.frozen.folder / (case.record or case.digest)) for case in cases]
         marks = [time.monotonic()]
         while rest := files[len(marks) - 1 :]:
             argv = [*command.python, str(Path(__file__).with_name("plain_loop.py")), *rest]

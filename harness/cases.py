@@ -64,15 +64,15 @@ class Frozen:
 
     made_up: bool = False  # whether its inputs were made up. No cell needs to know, so it is not packed
 
-    def pack(self) -> bytes:
+    def pack(self, put_blob: Callable[[bytes], str] | None = None) -> bytes:
         fields = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
         del fields["made_up"]
         packed = {name: value for name, value in fields.items() if value or name in _ALWAYS_PACKED}
-        return messages.pack({"format": FORMAT, "case": packed})
+        return messages.pack({"format": FORMAT, "case": packed}, put_blob)
 
     @staticmethod
-    def unpack(data: bytes) -> Frozen:
-        fields = messages.unpack(data)["case"]
+    def unpack(data: bytes, get_blob: Callable[[str], bytes] | None = None) -> Frozen:
+        fields = messages.unpack(data, get_blob)["case"]
         fields["data_sets"] = [DataSet(**item) for item in fields["data_sets"]]
         fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
         return Frozen(**fields)
@@ -140,3 +140,4 @@ class Case:
     relax_only: bool = False  # it has passes or import options that Relay lacks
     threads: int = 1
     passes_option: str = ""  # the --passes that it was selected with
+    record: str = ""  # where it has blobs, the hash of what is stored of it without them

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from harness import messages
-from harness.cases import Bundle, Draft
+from harness.cases import Bundle, Draft, Frozen
 from harness.results import BuildName, Result, Stage
 
 Library = dict[str, Any]  # a compiled model, in a form that a frame can carry
@@ -52,6 +52,16 @@ class Load:
     role: Role = "full"  # a worker that has only run kernels can be asked to compile too
 
 
+@dataclass(frozen=True)
+class Hold:
+    """Answered by Loaded. The blobs' bytes follow it, and take the place of those in `HELD_BLOBS`."""
+
+    sizes: dict[str, int]  # by name
+
+
+HELD_BLOBS: dict[str, bytes] = {}  # in a worker, whose forks all share this one copy
+
+
 # Requests that it hands to a forked child.
 
 
@@ -63,34 +73,37 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Run(Task):
+class CaseTask(Task):
+    case: bytes  # packed. The worker must hold its blobs
+
+    def unpacked(self) -> Frozen:
+        return Frozen.unpack(self.case, HELD_BLOBS.__getitem__)
+
+
+@dataclass(frozen=True)
+class Run(CaseTask):
     """Answered by Ran."""
 
-    case: bytes
     library: Library | None = None
     lost: dict[Stage, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
-class Compile(Task):
+class Compile(CaseTask):
     """Answered by Compiled, or by Ran where TVM gets no further."""
-
-    case: bytes
 
 
 @dataclass(frozen=True)
-class ListOpened(Task):
+class ListOpened(CaseTask):
     """Answered by Names: those of the bundle's files that the case opens as it runs."""
 
-    case: bytes
     freezing: bool = False  # or as its inputs are made
 
 
 @dataclass(frozen=True)
-class Trace(Task):
+class Trace(CaseTask):
     """Answered by Traced."""
 
-    case: bytes
     depth: Depth
 
 
@@ -102,10 +115,9 @@ class TraceImports(Task):
 
 
 @dataclass(frozen=True)
-class Inspect(Task):
+class Inspect(CaseTask):
     """Answered by Inspected or Refused: see `Kind.inspect`."""
 
-    case: bytes
     what: str
 
 
@@ -132,7 +144,7 @@ class Freeze(Task):
     name: str
 
 
-Request = Hello | Load | Task
+Request = Hello | Load | Hold | Task
 
 
 @dataclass(frozen=True)

@@ -144,7 +144,7 @@ def _hash(file: Path) -> str | None:
 
 
 def _try(request: Run | Compile, context: Context) -> Ran | Compiled:
-    case = Frozen.unpack(request.case)
+    case = request.unpacked()
     kind = KINDS[case.kind]
     try:
         if case.skip:
@@ -160,7 +160,7 @@ def _try(request: Run | Compile, context: Context) -> Ran | Compiled:
 
 def _list_opened(request: ListOpened, context: Context) -> Names:
     """In a fork, since the case may well crash or hang."""
-    case = Frozen.unpack(request.case)
+    case = request.unpacked()
     silent = replace(context, stages=Stages(lambda _: None))
 
     def run(_: process.Report) -> None:

@@ -85,7 +85,7 @@ def _log() -> LineLog:
 
 
 def of_case(request: Trace, context: Context) -> Traced:
-    case = Frozen.unpack(request.case)
+    case = request.unpacked()
     with _log().noting(), suppress(StoppedError):
         if not case.skip:
             _take_as_far_as(request.depth, case, context)

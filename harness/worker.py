@@ -19,7 +19,20 @@ from functools import partial
 from pathlib import Path
 
 from harness import blas, messages, process_tree, protocol
-from harness.protocol import Died, Hello, Message, Raised, Ran, Refused, Request, StageBegan, Stalled, Task
+from harness.protocol import (
+    Died,
+    Hello,
+    Hold,
+    Loaded,
+    Message,
+    Raised,
+    Ran,
+    Refused,
+    Request,
+    StageBegan,
+    Stalled,
+    Task,
+)
 from harness.results import Outcome
 
 REQUESTS_PER_CHILD = 400  # TVM and torch keep a little of every case
@@ -112,6 +125,8 @@ class Supervisor:
                 request = protocol.receive_request(partial(os.read, self._requests))
                 if isinstance(request, Task):
                     self._relay(request)
+                elif isinstance(request, Hold):
+                    self._hold(request)
                 else:
                     self._end("")  # its successor has what is loaded now
                     answer(self._set_up, request, self._replies)
@@ -128,6 +143,14 @@ class Supervisor:
             self._timeout = request.settings.timeout
             self._handler = RequestHandler(request.settings)
         return self._handler.handle(request, tell)
+
+    def _hold(self, request: Hold) -> None:
+        for group in list(self._children):  # they have the old ones
+            self._end(group)
+        protocol.HELD_BLOBS.clear()
+        with open(self._requests, "rb", closefd=False) as stream:
+            protocol.HELD_BLOBS.update((name, stream.read(size)) for name, size in request.sizes.items())
+        write(self._replies, protocol.pack_message(Loaded()))
 
     def _relay(self, task: Task) -> None:
         child = self._child_for(task)

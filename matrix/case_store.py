@@ -1,11 +1,13 @@
-"""Frozen cases and their bundles of files on disk, each under the hash of its bytes."""
+"""Frozen cases, their blobs and their bundles of files on disk, each under the hash of its bytes."""
 
 from __future__ import annotations
 
 import functools
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
+from harness import messages
 from harness.case_settings import CaseSettings
 from harness.cases import Bundle, Case, Frozen
 from matrix.errors import BrokenError
@@ -18,16 +20,20 @@ class CaseStore:
         self.bundle = functools.lru_cache(maxsize=2)(self._bundle)  # a file's tests all have the same
 
     def add(self, name: str, frozen: Frozen) -> Case:
-        data, settings = frozen.pack(), CaseSettings.of(frozen)
-        return Case(
-            name,
-            frozen.kind,
-            frozen.operators,
-            self._put(data),
-            len(data),
+        return self.refreeze(Case(name, frozen.kind, (), "", 0, made_up=frozen.made_up), frozen)
+
+    def refreeze(self, case: Case, frozen: Frozen) -> Case:
+        """The case with other content, which is stored. Cases with the same weights share a blob."""
+        whole, settings = frozen.pack(), CaseSettings.of(frozen)
+        digest, record = hashlib.sha256(whole).hexdigest(), self._put(frozen.pack(self._put))
+        return replace(
+            case,
+            operators=frozen.operators,
+            digest=digest,
+            record="" if record == digest else record,
+            size=len(whole),
             bundle=frozen.bundle,
             layers=frozen.layers,
-            made_up=frozen.made_up,
             unfed=bool(frozen.skip),
             relax_only=settings.relax_only,
             threads=settings.threads,
@@ -39,33 +45,48 @@ class CaseStore:
 
     def copy(self, case: Case, source: CaseStore) -> None:
         """Byte for byte, whichever release packed it."""
-        self._put(source.read(case))
-        if case.bundle and self._get(case.bundle) is None:
-            self._put(source._require(case.bundle, f"the files of {case.id}"))
+        packed = source.read(case)
+        for digest in filter(None, [*messages.blobs_of(packed), case.bundle]):
+            if not self._has(digest):
+                self._put(source._file(digest, f"a part of the case {case.id}").read_bytes())
+        self._put(packed)
 
     def holds(self, case: Case) -> bool:
-        return self._get(case.digest) is not None
+        return self._has(case.record or case.digest) and all(
+            map(self._has, messages.blobs_of(self.read(case)) if case.record else ())
+        )
 
     def read(self, case: Case) -> bytes:
-        return self._require(case.digest, f"the frozen case {case.id}")
+        """Packed, without its blobs."""
+        return self._file(case.record or case.digest, f"the frozen case {case.id}").read_bytes()
+
+    def load(self, case: Case) -> Frozen:
+        return self.unpack(self.read(case))
+
+    def unpack(self, packed: bytes) -> Frozen:
+        return Frozen.unpack(packed, lambda name: self.blob_file(name).read_bytes())
+
+    def blob_file(self, name: str) -> Path:
+        return self._file(name, "a blob of a frozen case")
 
     def _bundle(self, digest: str) -> Bundle:
-        return Bundle.unpack(self._require(digest, "a case's bundle of files")) if digest else Bundle()
+        if not digest:
+            return Bundle()
+        return Bundle.unpack(self._file(digest, "a case's bundle of files").read_bytes())
 
     def _put(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
-        if self._get(digest) is None:
+        if not self._has(digest):
             write_atomically(self.folder / digest, data)
         return digest
 
-    def _get(self, digest: str) -> bytes | None:
-        path = self.folder / digest
-        if path.is_file() and hashlib.sha256(data := path.read_bytes()).hexdigest() == digest:
-            return data
-        return None
+    def _has(self, digest: str) -> bool:
+        if not (self.folder / digest).is_file():
+            return False
+        with (self.folder / digest).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == digest
 
-    def _require(self, digest: str, what: str) -> bytes:
-        data = self._get(digest)
-        if data is None:
+    def _file(self, digest: str, what: str) -> Path:
+        if not self._has(digest):
             raise BrokenError(f"{what} is missing or damaged in {self.folder}. Run again to remake it.")
-        return data
+        return self.folder / digest

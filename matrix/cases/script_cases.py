@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from harness.cases import Case, Draft, Frozen
+from harness.cases import Case, Draft
 from harness.kinds.script import script_case, script_files
 from matrix.cases.prepare import CasePreparer
 from matrix.cells.cell import Cell
@@ -16,7 +16,7 @@ def freeze(draft: Draft, title: str, preparer: CasePreparer) -> Case:
     for cell in _capturing_cells(draft, preparer.workspace):
         (case,) = preparer.collect(draft, title, cell)
         if not case.unfed:
-            return replace(case, made_up=script_case.MADE_UP in Frozen.unpack(store.read(case)).options)
+            return replace(case, made_up=script_case.MADE_UP in store.load(case).options)
     store.add_bundle(draft.bundle)
     return store.add("", script_case.freeze(draft))
 

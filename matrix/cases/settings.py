@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from harness import pass_calls
 from harness.case_settings import CaseSettings
-from harness.cases import Api, Case, CaseError, Frozen
+from harness.cases import Api, Case, CaseError
 from harness.kinds import KINDS
 from matrix.case_store import CaseStore
 from matrix.errors import UsageError
@@ -29,7 +29,7 @@ def with_passes(cases: Sequence[Case], passes: tuple[str, ...], store: CaseStore
         )
     changed = []
     for case in fit:
-        settings = replace(CaseSettings.of(Frozen.unpack(store.read(case))), passes=passes, must_change=False)
+        settings = replace(CaseSettings.of(store.load(case)), passes=passes, must_change=False)
         changed.append(replace(_refrozen(case, settings, store), passes_option=pass_calls.as_option(passes)))
     return changed
 
@@ -39,10 +39,9 @@ def _takes_passes(case: Case) -> bool:
 
 
 def _refrozen(case: Case, settings: CaseSettings, store: CaseStore) -> Case:
-    frozen = Frozen.unpack(store.read(case))
+    frozen = store.load(case)
     try:
         KINDS[case.kind].check_settings(frozen, settings)
     except CaseError as error:
         raise CaseError(f"the settings of {case.id} do not fit it: {error}") from None
-    new = store.add(case.id, settings.applied_to(frozen))
-    return replace(case, digest=new.digest, size=new.size, relax_only=new.relax_only, threads=new.threads)
+    return store.refreeze(case, settings.applied_to(frozen))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from harness.cases import Family, Frozen
+from harness.cases import Family
 from harness.kinds import KINDS
 from matrix.cases.catalog import Catalog
 from matrix.engines.choice import EngineName
@@ -45,7 +45,7 @@ def capture(
     if [KINDS[each.kind].family for each in cases] != [Family.SCRIPTS]:
         found = listing([f"{each.id} ({each.kind})" for each in cases], limit=3)
         raise UsageError(f"capture takes one script, and {case} is {found}. Give the script's file.")
-    script = Frozen.unpack(workspace.frozen.read(cases[0]))
+    script = workspace.frozen.load(cases[0])
     models = KINDS[script.kind].models(script)
     for note in dict.fromkeys(note for each in (script, *models) for note in each.notes):
         workspace.progress.say(f"note: {note}")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from harness.cases import Files, Frozen
+from harness.cases import Files
 from harness.kinds import deciding_model
 from harness.results import Outcome, Result
 from matrix.cases import pytest_cases
@@ -84,7 +84,7 @@ def repro(
         locator = NodeLocator(workspace, expected_too=True)
         (queue,) = Scheduler(pool, known.apply, Policy(), locator).run([selected], cases)
         result = _failing(queue, cases[0].id)
-        frozen = Frozen.unpack(workspace.frozen.read(cases[0]))
+        frozen = workspace.frozen.load(cases[0])
         frozen = deciding_model(frozen, result) or frozen
         files: Files = {}
         if frozen.bundle:

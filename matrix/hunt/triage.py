@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
-from harness.cases import Case, Frozen
+from harness.cases import Case
 from harness.kinds import KINDS
 from harness.results import Outcome, Result
 from matrix.cells.cell import Cell
@@ -57,7 +57,7 @@ class Triage:
 
     def _reduce(self, case: Case, cell: Cell, result: Result) -> Finding:
         workspace = self._pool.workspace
-        files = KINDS[case.kind].files(Frozen.unpack(workspace.frozen.read(case)))
+        files = KINDS[case.kind].files(workspace.frozen.load(case))
         operators, files = case.operators, {f"{CASE}/{name}": data for name, data in files.items()}
         if not (self.interrupted or result.outcome is Outcome.TIMEOUT):
             try:

@@ -47,7 +47,7 @@ class NodeLocator:
         with self._lock:
             self._located[result.cell] += 1
         try:
-            location = self._search(runner, Frozen.unpack(self._workspace.frozen.read(case)), result)
+            location = self._search(runner, self._workspace.frozen.load(case), result)
         except CaseError as error:
             location = Location(Finding.UNKNOWN, why=str(error).rstrip("."))
         except BrokenError:  # the run was interrupted, or the next case will tell what has broken

@@ -44,7 +44,7 @@ def for_plan(case: Case, cells: list[Cell], pool: RunnerPool) -> Case:
     if not case.bundle:
         return case
     workspace = pool.workspace
-    frozen = Frozen.unpack(workspace.frozen.read(case))
+    frozen = workspace.frozen.load(case)
     unneeded = set(frozen.options.get(UNNAMED, ()))
     arch = workspace.preparer().arch
     for cell in dict.fromkeys(Cell(cell.stack_name, cell.stack, arch) for cell in cells):
@@ -57,8 +57,7 @@ def for_plan(case: Case, cells: list[Cell], pool: RunnerPool) -> Case:
         return case
     files = workspace.frozen.bundle(case.bundle).files
     needed = {name: data for name, data in files.items() if name not in unneeded}
-    stored = workspace.frozen.add(case.id, _with_files(frozen, needed, workspace))
-    return replace(case, digest=stored.digest, size=stored.size, bundle=stored.bundle)
+    return workspace.frozen.refreeze(case, _with_files(frozen, needed, workspace))
 
 
 def _with_files(case: Frozen, files: Files, workspace: Workspace) -> Frozen:

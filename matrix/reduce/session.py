@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from harness.cases import Case, CaseError, Files, Frozen
+from harness.cases import Case, CaseError, Files
 from harness.results import Outcome
 from matrix.cases.catalog import Catalog
 from matrix.cells.cell import Cell
@@ -37,7 +37,7 @@ class ReduceSession:
         self._among_many = among_many
         self._pool, self._runners, self._case = pool, runners, case
         self._workspace = pool.workspace
-        frozen = Frozen.unpack(self._workspace.frozen.read(case))
+        frozen = self._workspace.frozen.load(case)
         with self._workspace.progress.step(f"Running {case.id} in {cell.id}", quiet=among_many):
             self._examiner = self._examiner_in(cell)
             self._info = self._examiner.runner.describe(deciding_mode(cell))
@@ -155,7 +155,7 @@ class ReduceSession:
         with tempfile.TemporaryDirectory(prefix="tvm-matrix-") as scratch:
             folder.write_files(reduction.files, Path(scratch, CASE))
             case, *_ = Catalog(self._pool).select(paths=[Path(scratch, CASE)])
-        result = self._examiner.evaluate(Frozen.unpack(self._workspace.frozen.read(case)))
+        result = self._examiner.evaluate(self._workspace.frozen.load(case))
         if not symptom.is_same(reduction.result, result):
             raise CaseError(f"read back from its files, it gives {result.outcome}")
         return reduction

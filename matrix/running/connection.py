@@ -15,9 +15,11 @@ from packaging.utils import canonicalize_name
 from harness import local_paths, messages, protocol
 from harness.kinds.onnx import ONNX
 from harness.protocol import (
+    CaseTask,
     Ending,
     Facts,
     Hello,
+    Hold,
     Load,
     Message,
     Refused,
@@ -39,6 +41,7 @@ EMULATION_SLOWDOWN = 10
 _START_SECONDS = 120  # to load the libraries, natively
 _GRACE_SECONDS = 10  # for the worker to report a stall itself
 _LOG_BYTES = 3000
+_PIECE_BYTES = 1 << 20
 _FFI_SYMBOL = re.compile(r"undefined symbol: (_Z\w*3tvm3ffi|TVMFFI)\w*")
 _MESSAGES = {kind.__name__: kind for kind in get_args(Message)}
 
@@ -93,6 +96,7 @@ class WorkerConnection:
         self._facts: Facts | None = None
         self._kinds: dict[str, Role] = {ONNX.name: role}  # that it has loaded, and for what
         self._loading = 0
+        self._blobs: list[str] = []  # that it holds
         self._output = bytearray()
         self._log = b""
         self._unshown = b""  # the start of a line of the log
@@ -138,6 +142,8 @@ class WorkerConnection:
 
     def ask(self, task: Task) -> Answer:
         """Comes after `load`."""
+        if isinstance(task, CaseTask) and (blobs := messages.blobs_of(task.case)) != self._blobs:
+            self._send_blobs(blobs)
         self._log = b""
         self._send(task)
         return self._receive(self._patience)
@@ -178,6 +184,17 @@ class WorkerConnection:
     def _send(self, request: Request) -> None:
         with suppress(OSError):  # reading will tell how it ended
             self._process.write(protocol.pack_request(request), self._patience)
+
+    def _send_blobs(self, names: list[str]) -> None:
+        """In pieces, so that the host never holds one."""
+        files = {name: self._workspace.frozen.blob_file(name) for name in names}
+        self._send(Hold({name: file.stat().st_size for name, file in files.items()}))
+        for file in files.values():
+            with file.open("rb") as stream, suppress(OSError):
+                while piece := stream.read(_PIECE_BYTES):
+                    self._process.write(piece, self._patience)
+        self._set_up()
+        self._blobs = names
 
     def _receive(self, seconds: float) -> Answer:
         stage = Stage.LOAD

@@ -147,7 +147,8 @@ class CellRunner:
         def evaluate(part: Frozen) -> Result:
             return self._try(replace(task, case=part.pack()), part.kind, result.mode)
 
-        return node_by_node.look_again(Frozen.unpack(task.case), result, self, evaluate)
+        case = self._workspace.frozen.unpack(task.case)
+        return node_by_node.look_again(case, result, self, evaluate)
 
     def _try(self, task: Run, kind: str, mode: Mode) -> Result:
         if KINDS[kind].isolation == "exec":  # each of its tries is in a fresh process as it is
