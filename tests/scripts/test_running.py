@@ -44,7 +44,16 @@ class Module:
 vm = tvm.relax.VirtualMachine(tvm.relax.build(Module, target="llvm"), tvm.cpu())
 assert vm["main"](tvm.nd.array(np.ones(4, "float32"))).asnumpy().tolist() == [2] * 4
 """
-CATCHES = "bad = False\ntry:\n    {}\nexcept Exception as error:\n    print('BUG', error)\n"
+FOR_VULKAN = """
+from tvm.script import tir as T
+@T.prim_func
+def fill(a: T.Buffer((4,), "float32")):
+    for i in T.thread_binding(4, thread="threadIdx.x"):
+        a[i] = T.float32(1)
+tvm.build(fill, target="vulkan")
+"""
+CATCHES = "try:\n    {}\nexcept Exception as error:\n    print('BUG', error)\n"
+OPTIONAL = "try:\n    from tvm import relay\nexcept ImportError as error:\n    "
 IN_A_THREAD = "import threading, time\ndef work():\n    {}\nthreading.Thread(target=work).start()"
 # By name: the code, and its outcome in each cell.
 SCRIPTS = {
@@ -62,12 +71,26 @@ SCRIPTS = {
     "version": ("print('same')\nprint(tvm.__version__)", "pass pass"),
     "relay": ("from tvm import relay\nassert not relay.var('x')", "failed skipped"),
     "hides-its-lack": ("try:\n    import tvm.relay\nexcept Exception as e:\n    print(e)", "pass skipped"),
-    "reports-its-lack": (
-        CATCHES.format("tvm.te.create_schedule") + "    bad = True\nsys.exit(bad)",
-        "pass skipped",
+    "reports-its-lack": (CATCHES.format("tvm.te.create_schedule") + "    sys.exit(1)", "pass skipped"),
+    "exits-after-a-lack": (CATCHES.format("import tvm.relay") + "sys.exit(1)", "failed failed"),
+    "asserts-after-an-import": (OPTIONAL + "pass\nassert 1 == 2", "failed failed"),
+    "raises-after-an-import": (OPTIONAL + "pass\nraise ValueError('wrong')", "failed failed"),
+    "passes-after-an-import": (OPTIONAL + "pass\nnp.testing.assert_equal(1, 1)", "pass pass"),
+    "exits-in-its-fallback": (OPTIONAL + "wrong = 1\n    sys.exit(wrong)", "pass failed"),
+    "asserts-of-a-name": (OPTIONAL + "raise AssertionError('gone') from error", "pass failed"),
+    "asserts-after-a-gpu": ("tvm.cuda().exist\nassert 1 == 2, 'no NVIDIA driver'", "failed failed"),
+    "raises-after-a-gpu-target": ("tvm.target.Target('opencl')\nraise ValueError('wrong')", "failed failed"),
+    "asserts-only-on-a-gpu": ("if tvm.cuda().exist:\n    assert 1 == 2", "skipped skipped"),
+    "asserts-beside-a-thread": (
+        IN_A_THREAD.format("import absent") + "\ntime.sleep(0.1)\nassert 1 == 2",
+        "failed failed",
     ),
     "reports-a-fault": (CATCHES.format("tvm.target.Target('nonsense')"), "pass pass"),
     "cuda": ("tvm.nd.array(np.ones(2), tvm.cuda())", "skipped skipped"),
+    "builds-for-a-gpu": (
+        FOR_VULKAN,
+        "skipped skipped",
+    ),
     "lost-file": ("open('not-attached.onnx')", "skipped skipped"),
     "too-new": (
         model("(float[2] x) => (float[2] y) { y = Abs(x) }", opset=99)

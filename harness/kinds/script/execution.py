@@ -97,7 +97,7 @@ def _as_main(script: Path, listen: Callable[[Report], None], report: Report) -> 
     atexit._clear()
     _seed()
     renamed.bridge(lambda note: report(_Bridged(note)))
-    needs = Needs()
+    needs = Needs(script)
     listen(report)
     pid, error = os.getpid(), None
 
@@ -139,7 +139,12 @@ def _ended_by(error: BaseException | None, needs: Needs) -> _Ended:
     places = traceback.extract_tb(error.__traceback__) if error else []
     frames = tuple((frame.filename, frame.lineno or 0) for frame in reversed(places))
     caught = tuple(needs.printed_faults)[:_MOST_CAUGHT]
-    return _Ended(_failure(error), frames, needs.unmet(error), isinstance(error, MemoryError), caught)
+    failure = _failure(error)
+    if error and failure:
+        lack = needs.stopping(error)
+    else:  # an exit with 0 may come in an `except` block too
+        lack = (needs.stopping(error) if error else None) or needs.evaded()
+    return _Ended(failure, frames, lack, isinstance(error, MemoryError), caught)
 
 
 def _failure(error: BaseException | None) -> str:
@@ -159,7 +164,8 @@ def _failure(error: BaseException | None) -> str:
 def _conclude(finished: Finished, folder: Path) -> Execution:
     ending = finished.ending
     endings = finished.reported(_Ended) or [_Ended()]
-    ended = next((each for each in endings if each.failure), endings[0])
+    # What one thread lacks does not excuse the failure of another.
+    ended = min(endings, key=lambda each: (not each.failure, each.lack is not None))
     frames, lack, transient = ended.frames, None, ended.transient
     if isinstance(ending, Stalled) or ending.code < 0:
         frames = tuple((file, int(line)) for file, line in _FRAME.findall(finished.stderr))
@@ -176,7 +182,7 @@ def _conclude(finished: Finished, folder: Path) -> Execution:
         )
     elif ending.code < 0:
         outcome, message, transient = Outcome.CRASH, f"the script {ending}.", ending.from_outside
-    elif ended.lack:
+    elif ended.lack and (ended.failure or not ending.code):
         lack = ended.lack
         outcome, message = (
             Outcome.SKIPPED,

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import ast
+import functools
 import re
 import sys
 import traceback
 import urllib.error
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,9 @@ _OF_TENSORS = {*dir(np.ndarray), "numpy", "asnumpy"}  # where one is missing, TV
 # These libraries say it in words alone.
 _NO_DEVICE = re.compile(
     r"Device API \w+ is not enabled|Cannot detect device|not compiled with CUDA|no NVIDIA driver|"
-    r"No CUDA GPUs|deserialize object on a CUDA device|libcuda\.so"
+    r"No CUDA GPUs|deserialize object on a CUDA device|libcuda\.so|"
+    r"target\.build\.(cuda|nvptx|rocm|opencl|vulkan|metal|webgpu)|creation from string failed: rocm|"
+    r"Cannot find (cuda|ROCm) path|No such file or directory: '(which|nvcc)'"  # how TVM looks for a toolkit
 )
 _NO_FILE = re.compile(r"NO_SUCHFILE|The provided filename .* does not exist")
 _RETIRED = re.compile(
@@ -38,6 +41,7 @@ _RETIRED = re.compile(
 )
 _TOO_NEW = re.compile(r"Unsupported model IR version|Opset \d+ is under development")  # for ONNX Runtime
 _TRACERS = re.compile(r"/torch/(export|jit|onnx|fx)/")
+_SAY_SO_BY_FAILING = re.compile(r"/torch/(?!testing/)|/argparse\.py$")
 _NO_KEYWORD = re.compile(r"got an unexpected keyword argument")
 
 
@@ -53,10 +57,11 @@ _GPU = Lack("a GPU")
 class Needs:
     """Watches what a script asks for, since it may well catch the exception and exit with 0."""
 
-    def __init__(self) -> None:
+    def __init__(self, script: Path) -> None:
+        self._script = _Source(script)
         self._targets: set[str] = set()
-        self._asked_for_gpu = False
-        self._missed_relay = False
+        self._has_asserted = False
+        self._looked_for: Lack | None = None
         self._printed_lack: Lack | None = None  # with nothing compiled since
         self.printed_faults: dict[str, None] = {}  # TVM's exceptions that the script caught and printed
         for stream in (sys.stdout, sys.stderr):
@@ -67,27 +72,42 @@ class Needs:
                 hooks.before(tvm, name, self._ask_for_gpu)
         sys.meta_path.append(self)
 
-    def unmet(self, error: BaseException | None) -> Lack | None:
-        """`error` is what ended the script, if anything did."""
-        if lack := next(filter(None, map(_lack, _causes(error))), None):
-            return lack
-        if self._printed_lack and not self.printed_faults and isinstance(error, SystemExit | None):
+    def stopping(self, error: BaseException) -> Lack | None:
+        """The lack that this exception is, if it is one. Nothing that happened earlier excuses a failure."""
+        if isinstance(error, SystemExit) and error.__context__ and self._script.gives_up_with(error):
+            return _lack_behind(error.__context__)
+        return _lack_behind(error)
+
+    def evaded(self) -> Lack | None:
+        """For a script that exits with 0: what it did without, if it then checked nothing."""
+        if self._has_asserted:
+            return None
+        if self._printed_lack and not self.printed_faults:
             return self._printed_lack
-        if self._targets.difference(_CPU_TARGETS) and not isinstance(error, AssertionError):
+        if self._targets.difference(_CPU_TARGETS):
             return _GPU
-        if self._missed_relay and not self._targets:
-            return Lack("tvm.relay", of_stack=True)
-        return _GPU if self._asked_for_gpu and not self._targets else None
+        return None if self._targets else self._looked_for
 
     def find_spec(self, name: str, *_: object, **__: object) -> None:
         """The last finder hears only of the modules that are not there."""
-        self._missed_relay |= name == "tvm.relay"
+        if name == "tvm.relay":
+            self._look_for(Lack(name, of_stack=True))
+
+    def _ask_for_gpu(self, *_: object, **__: object) -> None:
+        if _is_for_the_script():
+            self._look_for(_GPU)
+
+    def _look_for(self, lack: Lack) -> None:
+        self._looked_for = self._looked_for or lack
+        self._await_assertion()
 
     def _make_target(self, original: Any, target: Any, *args: Any, **kwargs: Any) -> None:
         original(target, *args, **kwargs)
         if _is_for_the_script():
-            self._targets.add(str(target.kind.name))
+            self._targets.add(kind := str(target.kind.name))
             self._printed_lack = None
+            if kind not in _CPU_TARGETS:
+                self._await_assertion()
 
     def _hear(self, text: str) -> None:
         """A script that prints the exception in hand is reporting it, and not just trying another way."""
@@ -95,13 +115,62 @@ class Needs:
         said = str(error).strip().partition("\n")[0] if isinstance(error, Exception) else ""
         if not (error and said and said[:_RECOGNISED] in text):
             return
-        if lack := next(filter(None, map(_lack, _causes(error))), None):
-            self._printed_lack = lack if lack.of_stack or lack is _GPU else self._printed_lack
+        if lack := _lack_behind(error):
+            if lack.of_stack or lack is _GPU:
+                self._printed_lack, self._has_asserted = lack, False
+                self._await_assertion()
         elif any(frame.filename.startswith(_TVM) for frame in traceback.extract_tb(error.__traceback__)):
             self.printed_faults[first_lines(error)] = None
 
-    def _ask_for_gpu(self, *_: object, **__: object) -> None:
-        self._asked_for_gpu |= _is_for_the_script()
+    def _await_assertion(self) -> None:
+        """Traces the script's own lines, from here until one of them asserts something."""
+
+        def trace(frame: FrameType, event: str, _: object) -> Any:
+            if frame.f_code.co_filename != self._script.file:
+                return None
+            if event == "line" and frame.f_lineno in self._script.assertions:
+                self._has_asserted = True
+                sys.settrace(None)
+            return trace
+
+        if self._script.assertions and not self._has_asserted:
+            sys.settrace(trace)
+            for frame, _ in traceback.walk_stack(None):
+                frame.f_trace = trace
+
+
+class _Source:
+    """The script's statements that tell a check of TVM from giving up."""
+
+    def __init__(self, script: Path) -> None:
+        self.file = str(script)
+        self._text = script.read_bytes()
+
+    @functools.cached_property
+    def _nodes(self) -> list[ast.AST]:
+        return list(ast.walk(ast.parse(self._text)))
+
+    @functools.cached_property
+    def assertions(self) -> set[int]:
+        """The lines of `assert`, and of calls such as `assert_allclose`."""
+        return {
+            node.lineno
+            for node in self._nodes
+            if isinstance(node, ast.Assert)
+            or (isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2].startswith("assert"))
+        }
+
+    def gives_up_with(self, exit: SystemExit) -> bool:
+        """Whether an `except` block ends in this exit whatever else it has found, as with `sys.exit(1)`."""
+        places = {(frame.filename, frame.lineno) for frame in traceback.extract_tb(exit.__traceback__)}
+        for handler in (node for node in self._nodes if isinstance(node, ast.ExceptHandler)):
+            match last := handler.body[-1]:
+                case ast.Expr(ast.Call(args=[code])) | ast.Raise(ast.Call(args=[code])):
+                    is_fixed = isinstance(code, ast.Constant | ast.JoinedStr)
+                    quotes = ast.unparse(code) in (handler.name, f"str({handler.name})")
+                    if (self.file, last.lineno) in places and (is_fixed or quotes):
+                        return True
+        return False
 
 
 def _is_for_the_script() -> bool:
@@ -110,12 +179,21 @@ def _is_for_the_script() -> bool:
     return not any(file.startswith(("<frozen importlib", f"{_TVM}testing")) for file in files)
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """An exception that was merely being handled is no cause, except of an exit or of a parser's error."""
-    while error:
-        yield error
-        passes_on = isinstance(error, SystemExit) or type(error).__name__ == "DiagnosticError"
-        error = error.__cause__ or (error.__context__ if passes_on else None)
+def _lack_behind(error: BaseException) -> Lack | None:
+    """An exception that was merely being handled is no cause, except of a parser's error."""
+    cause = error.__cause__ or (error.__context__ if type(error).__name__ == "DiagnosticError" else None)
+    if _is_failed_check(error):
+        return None
+    return _lack(error) or (_lack_behind(cause) if cause else None)
+
+
+def _is_failed_check(error: BaseException) -> bool:
+    """Whether it is an assertion or an exit, which is a failure whatever its message quotes.
+
+    But torch asserts that it has CUDA, and argparse exits.
+    """
+    raised_in = "".join(frame.filename for frame in traceback.extract_tb(error.__traceback__)[-1:])
+    return isinstance(error, AssertionError | SystemExit) and not _SAY_SO_BY_FAILING.search(raised_in)
 
 
 def _lack(error: BaseException) -> Lack | None:
