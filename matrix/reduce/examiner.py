@@ -11,13 +11,14 @@ from matrix.running.runner import CellRunner
 
 
 class Examiner:
-    """Evaluates each case once, however often it is asked."""
+    """Remembers each case's result. A failure that was tried only once never stands for a confirmed one."""
 
     def __init__(self, runner: CellRunner, most: int | None = None) -> None:
         """After the `most` evaluations, the next raises CaseError."""
         self.runner = runner
         self._most = most
         self._results: dict[bytes, Result] = {}
+        self._unconfirmed: set[bytes] = set()
 
     @property
     def evaluations(self) -> int:
@@ -26,10 +27,14 @@ class Examiner:
     def evaluate(self, case: Frozen, *, once: bool = False) -> Result:
         """`once` spares a failure its confirmation, where it only steers a search."""
         key = hashlib.sha256(case.pack()).digest()
-        if key not in self._results:
-            if self.evaluations == self._most:
+        if key not in self._results or (key in self._unconfirmed and not once):
+            if key not in self._results and self.evaluations == self._most:
                 raise CaseError(f"{self._most} evaluations were not enough. `tvm-matrix reduce` has no limit")
             self._results[key] = self.runner.evaluate(case, once=once)
+            if once and self._results[key].outcome.against_tvm:
+                self._unconfirmed.add(key)
+            else:
+                self._unconfirmed.discard(key)
         return self._results[key]
 
     def model_of(self, case: Frozen, result: Result) -> tuple[Frozen, Result]:

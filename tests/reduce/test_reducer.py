@@ -10,8 +10,8 @@ import onnx.parser
 import pytest
 
 from harness.cases import CaseError
-from harness.kinds.onnx import onnx_case
-from harness.results import Finding, Outcome
+from harness.kinds.onnx import ONNX, onnx_case
+from harness.results import Finding, Outcome, Result
 from matrix.reduce.examiner import Examiner
 from matrix.reduce.failing import FailingModel
 from matrix.reduce.locate import locate
@@ -67,6 +67,20 @@ class Planted:
         return (
             replace(result, outcome=Outcome.WRONG_VALUE) if self._is_wrong(self.models[-1].graph) else result
         )
+
+
+def test_a_failure_that_was_tried_once_is_confirmed_before_it_counts():
+    class Flaky:
+        asked = ()
+
+        def evaluate(self, frozen, once):
+            self.asked += (once,)
+            return Result(Outcome.CRASH if once else Outcome.PASS)
+
+    examiner, probe = Examiner(Flaky()), ONNX.probe()
+    outcomes = [examiner.evaluate(probe, once=once).outcome for once in (True, True, False, False, True)]
+    assert outcomes == [Outcome.CRASH] * 2 + [Outcome.PASS] * 3
+    assert examiner.runner.asked == (True, False)
 
 
 def between_neg_and_abs(graph):
