@@ -21,6 +21,7 @@ import pytest
 from harness import local_paths, process_tree
 from harness.kinds.pytest import class_sources
 from harness.kinds.pytest.deaths import result_of_death
+from harness.kinds.pytest.missing_plugins import MissingPlugins
 from harness.protocol import Died
 from harness.results import Outcome, Result, Stage
 
@@ -43,20 +44,17 @@ def serve(file: str, ini: str, channel: Connection) -> None:
         "--capture=no",
     ]
     options += ["--color=no", "--tb=short", "-p", "no:cacheprovider", "-p", "no:faulthandler", f"./{file}"]
-    said, asked = io.StringIO(), os.getpid()
+    said, asked, missing = io.StringIO(), os.getpid(), MissingPlugins()
     with redirect_stdout(io.StringIO()), redirect_stderr(said):
-        code = pytest.main([*options], [_Server(channel)])
-        if code == pytest.ExitCode.USAGE_ERROR:  # a project's options may be for plugins that a cell lacks
-            said.truncate(0)
-            said.seek(0)
-            code = pytest.main([*options, "-o", "addopts="], [_Server(channel)])
+        pytest.main(options, [missing, _Server(channel, missing)])
     process_tree.exit_unless(asked)
     channel.send(([], _failure("pytest does not start", said.getvalue(), Stage.IMPORT)))
 
 
 class _Server:
-    def __init__(self, channel: Connection) -> None:
+    def __init__(self, channel: Connection, missing: MissingPlugins) -> None:
         self._channel = channel
+        self._missing = missing
         self._pid = os.getpid()
         self._whole: Result | None = None
         self._reports: list[pytest.TestReport] = []
@@ -76,13 +74,14 @@ class _Server:
         items = {item.nodeid: item for item in session.items}
         if items and self._whole and self._whole.outcome is Outcome.SKIPPED:
             self._whole = None  # only a class of it
-        self._channel.send((list(items), self._whole))
+        notes = self._missing.notes
+        self._channel.send((list(items), self._whole and replace(self._whole, notes=notes)))
         while True:
             try:
                 name = self._channel.recv()
             except EOFError:
                 os._exit(0)
-            self._channel.send(self._in_a_fork(items[name]))
+            self._channel.send(replace(self._in_a_fork(items[name]), notes=notes))
 
     def _in_a_fork(self, item: pytest.Item) -> Result:
         ours, theirs = Pipe(duplex=False)

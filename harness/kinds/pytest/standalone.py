@@ -6,6 +6,8 @@ import os
 
 import pytest
 
+from harness.kinds.pytest.missing_plugins import MissingPlugins
+
 
 class OneTest:
     """The plugin that keeps one test of a file, and sees whether it was skipped."""
@@ -29,7 +31,8 @@ def run_test(file: str, name: str, ini: str, *more: str) -> int | str:
     plugins = [test]
     if name == file:
         options, plugins = [*options, "--collect-only"], []
-    code = pytest.main([*options, f"./{file}"], plugins)
-    if code == pytest.ExitCode.USAGE_ERROR:  # the project's options may be for plugins that are not here
-        code = pytest.main([*options, "-o", "addopts=", f"./{file}"], plugins)
+    missing = MissingPlugins()
+    code = pytest.main([*options, f"./{file}"], [missing, *plugins])
+    for note in missing.notes:
+        print(f"note: {note}")
     return "The test was skipped, so it shows nothing." if test.skipped else int(code)
