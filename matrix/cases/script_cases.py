@@ -27,7 +27,7 @@ def _capturing_cells(draft: Draft, workspace: Workspace) -> list[Cell]:
         return []
     usual = workspace.preparer()
     stacks = workspace.config.stacks
-    newest_first = sorted(stacks, key=lambda name: stacks[name].version, reverse=True)
+    newest_first = workspace.config.newest_first
     fitting = [name for name in newest_first if stacks[name].api == draft.options.get(script_case.API)]
     order = [*fitting, usual.stack_name, *newest_first]
     return [Cell(name, stacks[name], usual.arch) for name in dict.fromkeys(order)]
