@@ -72,7 +72,11 @@ class Trials:
             for name, kind in catalog.kinds(suites).items()
             if kind in kinds and Outcome.UNSUPPORTED not in forecast.outcomes(name)
         ]
-        every = [case for case in catalog.select(suites, words=ids) if not forecast.passes_by_chance(case)]
+        every = [
+            case
+            for case in catalog.select(suites, words=ids, each_required=False)
+            if not forecast.passes_by_chance(case)
+        ]
         self._traces: dict[Case, Traced] = {}
         for kind in sorted(kinds):
             index = LineIndex(pool, View(cell, "legalise"), kind, jobs)

@@ -63,8 +63,8 @@ class Selection:
         return Workspace.open(self.config, self.engine, verbose=self.verbose)
 
     def cases(self, catalog: Catalog) -> list[Case]:
-        chosen = catalog.select(self.suite, self.case, self.k, pytest_cases.read(self.tests))
-        return catalog.with_passes(chosen, self.passes)
+        tests = pytest_cases.read(self.tests)
+        return catalog.select(self.suite, self.case, self.k, tests, passes=self.passes)
 
     def named(self, cases: Sequence[Case], workspace: Workspace) -> tuple[str, ...]:
         return named_ids(cases, workspace.config, self.k, self.tests)

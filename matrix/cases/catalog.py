@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -21,7 +21,9 @@ from matrix.cases.pytest_cases import SelectedFile
 from matrix.cells.cell import Cell
 from matrix.config import Config
 from matrix.errors import UsageError, unknown
+from matrix.running import planning
 from matrix.running.pool import RunnerPool
+from reports.wording import listing
 
 _SUITE_FOLDERS = Path(harness.__file__).parent / "suites"
 
@@ -38,6 +40,10 @@ class _Offer:
     @property
     def id(self) -> str:
         return f"{self.suite}/{self.name}" if self.suite else self.name
+
+    @property
+    def origin(self) -> str:
+        return str(self.file.path) if self.file else f"one of the suite {self.suite}"
 
 
 def suite_names(config: Config) -> list[str]:
@@ -69,21 +75,22 @@ class Catalog:
         paths: Sequence[Path] = (),
         words: Sequence[str] = (),
         tests: Sequence[SelectedFile] = (),
+        *,
+        passes: tuple[str, ...] = (),
+        each_required: bool = True,
     ) -> list[Case]:
         """The cases of these suites, paths and tests, or of the default suites, whose ids hold any word.
 
+        Each word must select a case. So must each suite, path and test, if `each_required`.
         All of the user's files are read before any cell is built.
         """
+        named_suites = {name: self.expand([name]) for name in suites}
         suites = self.expand(suites or (() if paths or tests else self._workspace.config.default_suites))
         with ExitStack() as unpacked:
             given = [unpacked.enter_context(unpacking.cases_at(path, self._workspace)) for path in paths]
             offers = _by_id([_Offer("", file.name, file, False) for files in given for file in files])
-            offers |= {
-                offer.id: offer
-                for suite in suites
-                if suite not in self._generated
-                for offer in self._listed(suite)
-            }
+            listed = {suite: list(self._listed(suite)) for suite in suites if suite not in self._generated}
+            offers = _by_id([*offers.values(), *(offer for found in listed.values() for offer in found)])
             files = {name: offer.file for name, offer in offers.items() if offer.file}
             read = {
                 name: self._read(file) for name, file in files.items() if not words or _found(name, words)
@@ -97,18 +104,52 @@ class Catalog:
         foreseen |= {layer for suite in whole for layer in self._generated.get(suite, ())}
         with self._preparer(foreseen, freezing=bool(suites or paths)) as preparer:
             for suite in (suite for suite in suites if suite in self._generated):
-                offers |= _by_id([_Offer(suite, name) for name in preparer.names(suite)])
+                listed[suite] = [_Offer(suite, name) for name in preparer.names(suite)]
+                offers = _by_id([*offers.values(), *listed[suite]])
             collected = pytest_cases.collect(tests, self._cells, preparer, self._pool) if tests else []
             finished = {case.id: case for case in collected}
             self.offered |= {*offers, *finished}
             self.unread -= set(suites)
+            by_option = _ids_by_option(named_suites, listed, dict(zip(paths, given, strict=True)))
+            by_option |= pytest_cases.ids_by_option(tests, finished)
+            required = by_option if each_required else {}
+            matching = _matching([*offers, *finished], words, suites)
+            _require_each(required, matching, "-k")
+            if not matching:
+                raise UsageError(
+                    "no case is selected. Give --suite, --case or --tests, or set default-suites."
+                )
             chosen = [
                 finished.get(name) or _finish(offers[name], read.get(name), preparer, self._cells)
-                for name in _matching([*offers, *finished], words, suites)
+                for name in matching
             ]
         store = self._workspace.frozen
         chosen = [settings.with_own(case, asked.get(case.id), store) for case in chosen]
+        chosen = self.with_passes(chosen, passes)
+        _require_each(required, [case.id for case in chosen], "--passes")
         return sorted(chosen, key=lambda case: case.id)
+
+    def select_one(
+        self,
+        suite: str | None,
+        path: Path | None,
+        word: str | None,
+        test: str | None,
+        passes: tuple[str, ...],
+    ) -> Case:
+        """The case of a command that takes one, for the catalog's one cell."""
+        (cell,) = self._cells
+        tests = pytest_cases.read([test] if test else [])
+        case, *others = self.select(
+            [suite] if suite else [], [path] if path else [], [word] if word else [], tests
+        )
+        if others:
+            names = listing([each.id for each in (case, *others)], limit=3)
+            raise UsageError(f"this command takes one case, and this selects {names}. Give -k a whole id.")
+        (case,) = self.with_passes([case], passes)
+        if not planning.applies(case, cell):
+            raise UsageError(f"{case.id} does not apply to {cell.id}. Choose a cell that runs it.")
+        return case
 
     def with_passes(self, cases: Sequence[Case], passes: tuple[str, ...]) -> list[Case]:
         return settings.with_passes(cases, passes, self._workspace.frozen)
@@ -185,12 +226,43 @@ def _by_id(offers: list[_Offer]) -> dict[str, _Offer]:
     found: dict[str, _Offer] = {}
     for offer in offers:
         other = found.setdefault(offer.id, offer)
-        if offer.file and other.file and other.file.path.resolve() != offer.file.path.resolve():
+        if not _is_same(other, offer):
             raise UsageError(
-                f"{other.file.path} and {offer.file.path} would both be the case {offer.id!r}. "
+                f"{other.origin} and {offer.origin} would both be the case {offer.id!r}. "
                 "Rename one, or give the folder that holds both."
             )
+        if offer.suite and offer.file:
+            found[offer.id] = offer
     return found
+
+
+def _is_same(one: _Offer, other: _Offer) -> bool:
+    if one.file and other.file:
+        return one.file.path.resolve() == other.file.path.resolve()
+    return one.suite == other.suite
+
+
+def _ids_by_option(
+    suites: Mapping[str, Sequence[str]],
+    listed: Mapping[str, Sequence[_Offer]],
+    paths: Mapping[Path, Sequence[discovery.CaseFile]],
+) -> dict[str, set[str]]:
+    """The cases that each --suite and --case offers. `suites` has what each name stands for."""
+    ids = {f"--case {path}": {file.name for file in files} for path, files in paths.items()}
+    for name, meant in suites.items():
+        ids[f"--suite {name}"] = {offer.id for suite in meant for offer in listed.get(suite, ())}
+    return ids
+
+
+def _require_each(offered: Mapping[str, set[str]], chosen: Collection[str], narrowed_by: str) -> None:
+    for option, ids in offered.items():
+        if not ids:
+            raise UsageError(f"{option} selects no case, as it holds none. Correct it, or drop it.")
+        if ids.isdisjoint(chosen):
+            raise UsageError(
+                f"{option} selects no case, as {narrowed_by} leaves out all that it holds. "
+                "Drop one of the two, or use two commands."
+            )
 
 
 def _found(name: str, words: Sequence[str]) -> bool:
@@ -207,6 +279,4 @@ def _matching(ids: list[str], words: Sequence[str], suites: Sequence[str]) -> li
             where = f"the suites {', '.join(suites)}" if suites else "the given cases"
             raise UsageError(f"-k {word!r} matches no case in {where}. See `tvm-matrix list --suite all`.")
         chosen |= found
-    if not chosen:
-        raise UsageError("no case is selected. Give --suite, --case or --tests, or set default-suites.")
     return [name for name in ids if name in chosen]

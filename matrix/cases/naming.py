@@ -7,7 +7,10 @@ from pathlib import Path
 
 from harness.cases import Case
 from harness.kinds import KINDS
+from matrix.cells.cell import Cell
 from matrix.config import Config
+from matrix.errors import UsageError
+from matrix.running import planning
 
 
 def named_ids(
@@ -27,6 +30,16 @@ def named_ids(
         elif len(found) == 1:
             named.update(found)
     return tuple(sorted(named))
+
+
+def require_applicable(suites: Sequence[str], cases: Sequence[Case], cells: Sequence[Cell]) -> None:
+    """Refuses a named suite that no selected cell can run, where the other cases would hide that."""
+    running = {case.suite for case in cases if any(planning.applies(case, cell) for cell in cells)}
+    for suite in suites:
+        if running and suite not in running and any(case.suite == suite for case in cases):
+            raise UsageError(
+                f"--suite {suite} applies to none of the selected cells. Drop it, or add a cell."
+            )
 
 
 def _is_singled_out(test: Case, specs: Sequence[str]) -> bool:

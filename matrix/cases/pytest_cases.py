@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -25,6 +25,7 @@ class SelectedFile:
     root: Root
     draft: Draft
     selectors: set[str] = field(default_factory=set)  # what follows `FILE::`. The empty one selects all
+    specs: set[str] = field(default_factory=set)  # the user's --tests that lead to it
 
     def selects(self, case: str) -> bool:
         return any(selected_by(selector, case, self.draft.source) for selector in self.selectors)
@@ -53,7 +54,7 @@ def read(specs: Sequence[str]) -> list[SelectedFile]:
     asked = [(Path(path), selector) for path, _, selector in (spec.partition("::") for spec in specs)]
     root = test_files.root_of([path for path, _ in asked]) if asked else Root(Path())
     files: dict[Path, SelectedFile] = {}
-    for path, selector in asked:
+    for spec, (path, selector) in zip(specs, asked, strict=True):
         if selector and path.is_dir():
             raise UsageError(
                 f"{path} is a folder, and has no test {selector!r}. Name the file before the '::'."
@@ -63,6 +64,7 @@ def read(specs: Sequence[str]) -> list[SelectedFile]:
             if whole not in files:
                 files[whole] = SelectedFile(file, root, test_files.read(file, root))
             files[whole].selectors.add(selector)
+            files[whole].specs.add(spec)
     return list(files.values())
 
 
@@ -87,6 +89,18 @@ def collect(
     return [
         case for file in files for case in _merged(file, {cell: found[cell, file.path] for cell in cells})
     ]
+
+
+def ids_by_option(files: Sequence[SelectedFile], cases: Iterable[str]) -> dict[str, set[str]]:
+    """Which of these cases each --tests selects."""
+    by_source = {file.draft.source: file for file in files}
+    ids: dict[str, set[str]] = {f"--tests {spec}": set() for file in files for spec in sorted(file.specs)}
+    for case in cases:
+        source = case.partition("::")[0]
+        for spec in by_source[source].specs if source in by_source else ():
+            if selected_by(spec.partition("::")[2], case, source):
+                ids[f"--tests {spec}"].add(case)
+    return ids
 
 
 def _merged(file: SelectedFile, by_cell: dict[Cell, list[Case]]) -> list[Case]:

@@ -39,7 +39,7 @@ def index(
     for line in test_versions.mismatches(workspace, tests, [chosen]):
         workspace.progress.say(f"warning: {line}")
     with RunnerPool(workspace) as pool:
-        cases = Catalog(pool, [chosen]).tests(pytest_cases.read(tests))
+        cases = Catalog(pool, [chosen]).select(tests=pytest_cases.read(tests))
         traces = LineIndex(pool, View(chosen, "run"), PYTEST.name, jobs).traces(cases)
     idle = sum(not traced.lines for traced in traces.values())
     workspace.progress.say(

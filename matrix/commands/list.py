@@ -16,7 +16,7 @@ def list_(selection: Selection = Selection(), *, cases: bool = False) -> None:
     cases
         Show the selected cases with their operators. This freezes them, if that is still to do.
     """
-    if cases or selection.suite or selection.case or selection.tests or selection.k:
+    if cases or selection.suite or selection.case or selection.tests or selection.k or selection.passes:
         _list_cases(selection)
     else:
         _list_cells(selection)
@@ -24,6 +24,7 @@ def list_(selection: Selection = Selection(), *, cases: bool = False) -> None:
 
 def _list_cases(selection: Selection) -> None:
     with RunnerPool(selection.workspace()) as pool:
+        cells.select(pool.workspace.config, selection.cell)  # a mistyped one is refused here too
         collecting = pool.workspace.cells(selection.cell) if selection.tests else []
         cases = selection.cases(Catalog(pool, collecting))
     for case in cases:

@@ -9,6 +9,7 @@ import msgspec
 from cyclopts import Parameter, validators
 
 from harness.results import Mode
+from matrix.cases import naming
 from matrix.cases.catalog import Catalog
 from matrix.cells import selection as cells
 from matrix.cells.cell import Cell
@@ -65,6 +66,7 @@ def plan(
                 Catalog(pool, _collecting(workspace, selected) if selection.tests else ())
             )
             cases = [needed_files.for_plan(case, selected, pool) for case in cases]
+        naming.require_applicable(selection.suite, cases, selected)
         optional = planning.layers_of(cases)
         pinned |= plans.locks_of(settings, selected, optional)
         shards = min(shards, len(cases)) or jobs.pick_shards(selected, len(cases), runners, mode)

@@ -9,7 +9,6 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from harness.cases import Case
 from matrix.cases.catalog import Catalog
 from matrix.cells.cell import Cell
 from matrix.engines.choice import EngineName
@@ -17,7 +16,6 @@ from matrix.errors import BrokenError, UsageError
 from matrix.options import OutPath, Passes
 from matrix.reduce.session import ReduceSession
 from matrix.reproducer import folder
-from matrix.running import planning
 from matrix.running.pool import RunnerPool
 from matrix.trees import placing
 from matrix.workspace import Workspace
@@ -65,7 +63,7 @@ def reduce(options: ReduceOptions) -> int:
         (cell,) = placing.cells(workspace, [cell.id], options.tree)
     control = _control_cell(workspace, cell, options)
     with RunnerPool(workspace) as pool, ExitStack() as runners:
-        case = _the_case(Catalog(pool, [cell]), cell, options)
+        case = Catalog(pool, [cell]).select_one(options.suite, options.case, options.k, None, options.passes)
         session = ReduceSession(pool, runners, cell, case)
         if not session.result.outcome.against_tvm:
             workspace.progress.say(
@@ -98,15 +96,3 @@ def _control_cell(workspace: Workspace, cell: Cell, options: ReduceOptions) -> C
         return None
     twin = replace(cell, arch="x86_64")
     return Cell(cell.stack_name, cell.stack, "x86_64") if cell.profile.arch else twin
-
-
-def _the_case(catalog: Catalog, cell: Cell, options: ReduceOptions) -> Case:
-    suites, paths = [options.suite] if options.suite else [], [options.case] if options.case else []
-    case, *others = catalog.select(suites, paths, [options.k] if options.k else [])
-    if others:
-        names = wording.listing([each.id for each in (case, *others)], limit=3)
-        raise UsageError(f"reduce takes one case, and this selects {names}. Give -k a whole id.")
-    (case,) = catalog.with_passes([case], options.passes)
-    if not planning.applies(case, cell):
-        raise UsageError(f"{case.id} does not apply to {cell.id}. Choose a cell in which it fails.")
-    return case

@@ -10,7 +10,6 @@ from cyclopts import Parameter
 from harness.cases import Files
 from harness.kinds import deciding_model
 from harness.results import Outcome, Result
-from matrix.cases import pytest_cases
 from matrix.cases.catalog import Catalog
 from matrix.engines.choice import EngineName
 from matrix.errors import BrokenError, UsageError
@@ -25,7 +24,6 @@ from matrix.running.pool import RunnerPool
 from matrix.running.queues import CellQueue
 from matrix.running.scheduler import Policy, Scheduler
 from matrix.workspace import Workspace
-from reports.wording import listing
 
 
 def repro(
@@ -71,24 +69,16 @@ def repro(
     workspace = Workspace.open(config, engine, verbose=verbose)
     known = expectations.load(workspace.config)
     selected = workspace.one_cell(cell)
-    test_files = pytest_cases.read([tests] if tests else [])
     with RunnerPool(workspace) as pool:
-        catalog = Catalog(pool, [selected])
-        cases = catalog.select([suite] if suite else [], [case] if case else [], [k] if k else [], test_files)
-        if len(cases) > 1:
-            names = listing([each.id for each in cases], limit=3)
-            raise UsageError(f"a reproducer is for one case, and this selects {names}. Give -k a whole id.")
-        cases = catalog.with_passes(cases, passes)
-        if not planning.applies(cases[0], selected):
-            raise UsageError(f"{cases[0].id} does not apply to {selected.id}. Choose a cell that runs it.")
+        chosen = Catalog(pool, [selected]).select_one(suite, case, k, tests, passes)
         locator = NodeLocator(workspace, expected_too=True)
-        (queue,) = Scheduler(pool, known.apply, Policy(), locator).run([selected], cases)
-        result = _failing(queue, cases[0].id)
-        frozen = workspace.frozen.load(cases[0])
+        (queue,) = Scheduler(pool, known.apply, Policy(), locator).run([selected], [chosen])
+        result = _failing(queue, chosen.id)
+        frozen = workspace.frozen.load(chosen)
         frozen = deciding_model(frozen, result) or frozen
         files: Files = {}
         if frozen.bundle:
-            equipped = selected.with_layers(planning.layers_of(cases))
+            equipped = selected.with_layers(planning.layers_of([chosen]))
             workspace.require_built(equipped)  # the result may have come from the cache
             with pool.lend(equipped) as runner:
                 files = needed_files.to_reproduce(frozen, result, runner, workspace)

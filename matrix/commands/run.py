@@ -9,7 +9,7 @@ from rich.console import Console
 
 from harness.cases import Case
 from harness.kinds import KINDS
-from matrix.cases import test_versions
+from matrix.cases import naming, test_versions
 from matrix.cases.catalog import Catalog
 from matrix.cells import selection as cells
 from matrix.ci import plans
@@ -48,6 +48,7 @@ def run(options: RunOptions = RunOptions()) -> int:
                 plan, cases = plans.adopt(options.plan, workspace, selected, shards)
             else:
                 chosen = options.cases(catalog)
+                naming.require_applicable(options.suite, chosen, selected)
                 plan = planning.plan(selected, chosen, shards, options.named(chosen, workspace))
                 cases = {case.id: case for case in chosen}
             locator = None if options.no_confirm else NodeLocator(workspace)

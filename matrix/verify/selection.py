@@ -41,7 +41,10 @@ def named_cases(catalog: Catalog, config: Config, options: RunOptions) -> list[C
         return own
     within = all(any(word.lower() in case.id.lower() for case in own) for word in options.k)
     picked = catalog.select(
-        options.suite or (() if within else config.default_suites), options.case, options.k
+        options.suite or (() if within else config.default_suites),
+        options.case,
+        options.k,
+        each_required=False,
     )
 
     def of_path(path: Path, cases: list[Case]) -> list[Case]:

@@ -1,5 +1,7 @@
 """pytest tests as cases."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +10,7 @@ from harness.cases import CaseError
 from harness.kinds.pytest import test_files
 
 TESTS = r"""
-import os, pathlib, platform, subprocess, sys, time, unittest
+import os, pathlib, platform, subprocess, sys, time, unittest, warnings
 import helper, pytest, tvm.testing
 
 state = []
@@ -27,6 +29,9 @@ def test_xfail(): assert False
 
 @pytest.mark.xfail(strict=True)
 def test_strict_xpass(): pass
+
+@pytest.mark.timeout(5)
+def test_warns(): warnings.warn("an error, by addopts")
 
 def test_skip(): pytest.skip("no GPU")
 def test_crash(): os.abort()
@@ -69,7 +74,8 @@ def failing_teardown():
 """
 PROJECT = {
     "pyproject.toml": '[project]\nname = "tvm"\nversion = "0.20.1"\n'
-    '[tool.pytest.ini_options]\naddopts = "-v -n 2"',
+    "[tool.pytest.ini_options]\ntimeout = 9\n"
+    'addopts = "-n 2 -W error::UserWarning --maxfail 2 -p absent --cov src --strict-config --strict-markers"',
     "conftest.py": FIXTURES,
     "tests/test_all.py": TESTS,
     "tests/helper.py": "THREE = 3",
@@ -88,6 +94,7 @@ OUTCOMES = {
     "test_alone_in_its_process[wrong]": "failed",
     "test_xfail": "failed",
     "test_strict_xpass": "failed",
+    "test_warns": "failed",
     "test_skip": "skipped",
     "test_crash": "crash",
     "test_exit": "failed",
@@ -125,6 +132,18 @@ def test_what_holds_no_tests_is_refused(tmp_path, path, cause):
         test_files.find(tmp_path / path, test_files.Root(Path()))
 
 
+def test_a_reproducer_keeps_the_options_that_need_no_missing_plugin(tmp_path):
+    (tmp_path / "pytest.ini").write_text("[pytest]\naddopts = --absent 2 -W error elsewhere")
+    (tmp_path / "test_it.py").write_text("import warnings\ndef test(): warnings.warn('hm')")
+    code = "from harness.kinds.pytest.standalone import run_test\n"
+    code += "exit(run_test('test_it.py', 'test_it.py::test', 'pytest.ini'))"
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, "UserWarning: hm" in done.stdout) == (1, True), done
+    assert "not installed: --absent 2\n" in done.stdout
+
+
 @pytest.mark.cells
 def test_each_test_is_a_case_in_the_cells_that_collect_it(cli):
     lay_out(cli.folder)
@@ -149,11 +168,20 @@ def test_each_test_is_a_case_in_the_cells_that_collect_it(cli):
     assert (xfail["expected"], xfail["reason"]) == (True, "a known fault")
     assert (wrong["seen"], "it said this" in wrong["detail"]) == (["failed", "failed"], True)
 
+    assert wrong["notes"][0].endswith(": -p absent, -n 2, --cov src, the setting timeout")
+
     rule = f'cases = "{wrong["case"]}"\noutcome = "failed"\nreason = "It is wrong."'
     (cli.folder / "known.toml").write_text(f"[[rule]]\n{rule}")
     again = cli("run", *NATIVE, *wrong["rerun"], "--expectations=known.toml")
     assert (again.code, [result["cached"] for result in again.results.values()]) == (0, [True])
     assert cli("run", *NATIVE, "--tests=tests/files/test_skips.py").code == 3
+    for dropped, others in {
+        "--tests tests/files/test_empty.py": "--tests tests/test_all.py",
+        "--tests tests/test_all.py::test_skip": "--tests tests/test_all.py::test_beside -k beside",
+        "--tests tests/test_all.py": "--suite regressions -k 19558",
+    }.items():
+        refused = cli("run", *NATIVE, *dropped.split(), *others.split())
+        assert (refused.code, f"{dropped} selects no case" in refused.text) == (2, True), refused.text
     mistyped = cli("run", *NATIVE, "--tests=tests/test_all.py::test_besid")
     assert (mistyped.code, "Did you mean 'test_beside'" in mistyped.text) == (2, True)
 

@@ -189,5 +189,7 @@ class BuiltInCases:
     def _freeze(self, ids: Sequence[str]) -> list[Case]:
         if missing := [name for name in ids if name not in self._frozen]:
             suites = list(dict.fromkeys(name.partition("/")[0] for name in missing))
-            self._frozen |= {case.id: case for case in self._catalog.select(suites, words=missing)}
+            self._frozen |= {
+                case.id: case for case in self._catalog.select(suites, words=missing, each_required=False)
+            }
         return [self._frozen[name] for name in ids if not self._frozen[name].unfed]
