@@ -1,11 +1,13 @@
-"""Lists the torch functions that a module calls on its frozen inputs, so that the host can cut it up."""
+"""Records the torch functions that a model calls, to cut it into nodes or to capture it from a script."""
 
 from __future__ import annotations
 
 import math
 import traceback
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 
 from harness import tensors
@@ -20,7 +22,7 @@ def list_calls(case: Frozen) -> dict[str, Any]:
     A call's `arguments` are Python, in which `{0}` stands for the first of its `inputs`. Raises CaseError.
     """
     model, arguments = torch_case.thaw(case), torch_case.to_torch(tensors.decode(case.data_sets[0].inputs))
-    recorder = _Recorder(model)
+    recorder = CallRecorder(model.named_modules())
     inputs = {recorder.name(leaf, "x"): torch_case.to_numpy(leaf) for leaf in _tensors(arguments)}
     try:
         with torch.no_grad(), recorder:
@@ -31,39 +33,40 @@ def list_calls(case: Frozen) -> dict[str, Any]:
     return {"calls": recorder.calls, "inputs": inputs, "constants": recorder.constants, "outputs": outputs}
 
 
-class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
-    """A tensor gets a new name whenever it is written to, so that each name has one value."""
+class CallRecorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """The mode that lists each call to torch. A tensor gets a new name whenever it is written to, so that
+    each name has one value."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, modules: Iterable[tuple[str, Any]] = ()) -> None:
         super().__init__()
-        self._modules = {id(module): name for name, module in model.named_modules()}
+        self._modules = {id(module): name for name, module in modules}
         self.calls: list[dict[str, Any]] = []
         self.constants: dict[str, Any] = {}
-        self._named: list[Any] = []  # kept alive, so that no id is used twice
+        self.named: dict[str, Any] = {}  # kept alive, so that no id is used twice
         self._names: dict[int, tuple[str, int]] = {}  # by a tensor's id, with its version
         self._last_written: dict[int, str] = {}  # by the storage's address
 
     def name(self, tensor: Any, prefix: str) -> str:
-        name = f"{prefix}{len(self._named)}"
-        self._named.append(tensor)
-        self._names[id(tensor)] = name, tensor._version
+        name = f"{prefix}{len(self.named)}"
+        self.named[name] = tensor
+        self._names[id(tensor)] = name, _version(tensor)
         return name
 
     def read(self, tensor: Any) -> str:
         if id(tensor) not in self._names:
             self.constants[self.name(tensor, "w")] = torch_case.to_numpy(tensor)
         name, version = self._names[id(tensor)]
-        writer = self._last_written.get(tensor.untyped_storage().data_ptr())
-        if version != tensor._version and writer:  # it was written to through another view
+        writer = version != _version(tensor) and self._last_written.get(tensor.untyped_storage().data_ptr())
+        if writer:  # it was written to through another view
             inputs, name = [name, writer], self.name(tensor, "t")
             self._add("alias", "", {}, inputs, [], changed={name: 0})
         return name
 
     def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         operands = _tensors([args, kwargs])
-        inputs, versions = [self.read(each) for each in operands], [each._version for each in operands]
+        inputs, versions = [self.read(each) for each in operands], [_version(each) for each in operands]
         result = func(*args, **kwargs or {})
-        written = [at for at, each in enumerate(operands) if each._version != versions[at]]
+        written = [at for at, each in enumerate(operands) if _version(each) != versions[at]]
         returned = tensors.flatten(result)
         if not written and not any(map(torch.is_tensor, returned)):
             return result  # a size or an element: later calls have it as a literal
@@ -75,9 +78,10 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
             self._last_written[each.untyped_storage().data_ptr()] = self._names[id(each)][0]
         places = iter(range(len(operands)))
         given = {str(at): item for at, item in enumerate(args)} | (kwargs or {})
-        arguments = {key: _literal(item, places) for key, item in given.items()}
+        arguments = {key: literal(item, places) for key, item in given.items()}
         function = _qualified(func)
-        operator = function.removesuffix(".__get__").removesuffix(".default").rpartition(".")[2].strip("_")
+        packet = str(func.overloadpacket) if isinstance(func, torch._ops.OpOverload) else function
+        operator = packet.removesuffix(".__get__").rpartition(".")[2].strip("_")
         self._add(operator, function, arguments, inputs, outputs, changed)
         self.calls[-1] |= {"written": written, "unpacked": isinstance(result, list | tuple)}
         return result
@@ -105,7 +109,18 @@ class _Recorder(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 def _tensors(value: Any) -> list[Any]:
-    return [leaf for leaf in tensors.flatten(value) if torch.is_tensor(leaf)]
+    found = []
+    for leaf in tensors.flatten(value):
+        if isinstance(leaf, slice):
+            found += _tensors([leaf.start, leaf.stop, leaf.step])
+        elif torch.is_tensor(leaf):
+            found.append(leaf)
+    return found
+
+
+def _version(tensor: Any) -> int:
+    """How often it has been written to. One that was made in inference mode keeps no count."""
+    return 0 if tensor.is_inference() else int(tensor._version)
 
 
 def _qualified(func: Any) -> str:
@@ -123,25 +138,29 @@ def _qualified(func: Any) -> str:
     raise CaseError(f"{own} has no public name")
 
 
-def _literal(value: Any, places: Any) -> str:
-    """Tensors take their numbers from `places`, in the order of `tensors.flatten`."""
+def literal(value: Any, places: Any = None) -> str:
+    """Tensors take their numbers from `places`, in the order of `_tensors`."""
     match value:
         case torch.Tensor():
             return f"{{{next(places)}}}"
         case list():
-            return f"[{', '.join(_literal(item, places) for item in value)}]"
+            return f"[{', '.join(literal(item, places) for item in value)}]"
         case tuple():
-            items = [_literal(item, places) for item in value]
+            items = [literal(item, places) for item in value]
             return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
-        case slice() if not _tensors([value.start, value.stop, value.step]):
-            return repr(value)
+        case slice():
+            return f"slice{literal((value.start, value.stop, value.step), places)}"
+        case np.ndarray() | np.generic():
+            return literal(value.tolist(), places)
+        case type():
+            return f"{value.__module__}.{value.__name__}".removeprefix("builtins.")
         case float():
             return repr(float(value)) if math.isfinite(value) else f"float('{value}')"
         case torch.device():
             return repr(str(value))
         case str():
             return ascii(value).replace("{", "{{").replace("}", "}}")
-        case None | int() | torch.dtype() | torch.layout() | torch.memory_format():
+        case None | int() | complex() | range() | torch.dtype() | torch.layout() | torch.memory_format():
             return repr(value)
     if value is Ellipsis:
         return "..."

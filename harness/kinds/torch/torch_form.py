@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,6 +76,11 @@ def files_of(case: Frozen) -> Files:
         )
         added += f"\n\nclass Model(Model):\n{_CONSTRUCTOR.format(''.join(filled)).rstrip()}\n"
     return {"case.py": case.model + added.encode()} | _saved(inputs | weights)
+
+
+def statements_of(calls: Sequence[dict[str, Any]], spelled: Mapping[str, str]) -> list[str]:
+    """Recorded calls as lines of Python. `spelled` has the expression for each tensor that is no variable."""
+    return [line for at, call in enumerate(calls) for line in _statements(_node(at, call), spelled, set())]
 
 
 def _saved(arrays: Mapping[str, Array]) -> Files:

@@ -12,7 +12,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from harness.casefiles.ports import Port
 from harness.kinds.script import hooks
-from harness.kinds.script.capture import torch_recorder, torchscript
+from harness.kinds.script.capture import torch_source, torchscript
 from harness.kinds.script.capture.imported import Feed, Imported, OnImport
 from harness.kinds.torch import torch_case
 
@@ -136,7 +136,7 @@ def _of_shapes(function: Callable[..., Any], ports: Sequence[Port]) -> Imported:
             )
         return feed
 
-    return Imported(ports, lambda feed: torch_recorder.freeze(function, list(feed.values())), make_up)
+    return Imported(ports, lambda feed: torch_source.freeze(function, list(feed.values())), make_up)
 
 
 def _port(name: str, shape: Any, dtype: Any) -> Port:
