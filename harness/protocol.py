@@ -131,14 +131,14 @@ class Collect(Task):
 
 @dataclass(frozen=True)
 class ListSuite(Task):
-    """Answered by Names or Lacks."""
+    """Answered by Names or MissingModule."""
 
     module: str
 
 
 @dataclass(frozen=True)
 class Freeze(Task):
-    """Answered by Collected or Lacks."""
+    """Answered by Collected or MissingModule."""
 
     module: str
     name: str
@@ -203,7 +203,7 @@ class Names:
 
 
 @dataclass(frozen=True)
-class Lacks:
+class MissingModule:
     module: str  # which an optional layer would bring
 
 
@@ -252,7 +252,7 @@ class Stalled:
 
 
 Ending = Raised | Died | Stalled
-Reply = Facts | Loaded | Ran | Compiled | Inspected | Traced | Collected | Names | Lacks | Refused
+Reply = Facts | Loaded | Ran | Compiled | Inspected | Traced | Collected | Names | MissingModule | Refused
 Message = Reply | Ending | StageBegan
 
 

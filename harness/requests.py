@@ -31,12 +31,12 @@ from harness.protocol import (
     Freeze,
     Hello,
     Inspect,
-    Lacks,
     ListOpened,
     ListSuite,
     Load,
     Loaded,
     Message,
+    MissingModule,
     Names,
     Ran,
     Refused,
@@ -190,14 +190,14 @@ def _collect(request: Collect, context: Context) -> Collected | Refused:
     )
 
 
-def _from_suite(request: ListSuite | Freeze) -> Names | Collected | Lacks:
+def _from_suite(request: ListSuite | Freeze) -> Names | Collected | MissingModule:
     try:
         recipes = _recipes(request.module)
         if isinstance(request, ListSuite):
             return Names(list(recipes))
         return Collected({request.name: recipes[request.name]().pack()})
     except ModuleNotFoundError as error:
-        return Lacks(error.name or "")
+        return MissingModule(error.name or "")
 
 
 @functools.cache

@@ -20,8 +20,8 @@ from harness.protocol import (
     Collected,
     Died,
     Freeze,
-    Lacks,
     ListSuite,
+    MissingModule,
     Names,
     Raised,
     Refused,
@@ -131,7 +131,7 @@ class CasePreparer(ExitStack):
             match answer.message:
                 case Names() | Collected() as reply:
                     return reply
-                case Lacks(module) if more := set(optional_layers.bringing([module])) - self._layers:
+                case MissingModule(module) if more := set(optional_layers.bringing([module])) - self._layers:
                     self._layers |= more
                 case _:
                     raise _failure(answer, title)
@@ -199,7 +199,7 @@ def _failure(answer: Answer, title: str) -> BrokenError:
     match answer.message:
         case Raised(traceback) as ending:
             return BrokenError(f"cannot freeze {title}: the harness {ending}\n{traceback}")
-        case Lacks(module):
+        case MissingModule(module):
             return BrokenError(
                 f"cannot freeze {title}: the preparing stack lacks {module}. Add it to its packages."
             )

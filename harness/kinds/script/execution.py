@@ -26,8 +26,8 @@ from harness import local_paths, printed, process_tree, renamed
 from harness.blame import first_lines
 from harness.kinds.kind import Context
 from harness.kinds.script import hooks, process
-from harness.kinds.script.lacks import Lack, Needs
 from harness.kinds.script.process import Finished, Report
+from harness.kinds.script.requirements import RequirementWatcher, UnmetRequirement
 from harness.protocol import Died, Stalled
 from harness.results import Outcome, Result, ScriptRun, Stage
 
@@ -45,7 +45,7 @@ class _Ended:
 
     failure: str = ""
     frames: tuple[tuple[str, int], ...] = ()  # innermost first
-    lack: Lack | None = None
+    unmet: UnmetRequirement | None = None
     transient: bool = False
     caught: tuple[str, ...] = ()  # TVM's exceptions, which it only printed
 
@@ -58,7 +58,7 @@ class _Bridged:
 @dataclass(frozen=True)
 class Execution:
     result: Result
-    lack: Lack | None
+    unmet: UnmetRequirement | None
     finished: Finished
 
 
@@ -97,14 +97,14 @@ def _as_main(script: Path, listen: Callable[[Report], None], report: Report) -> 
     atexit._clear()
     _seed()
     renamed.bridge(lambda note: report(_Bridged(note)))
-    needs = Needs(script)
+    watcher = RequirementWatcher(script)
     listen(report)
     pid, error = os.getpid(), None
 
     def report_thread(uncaught: threading.ExceptHookArgs) -> None:
         """Python only prints a thread's exception, and exits with 0."""
         if not isinstance(uncaught.exc_value, SystemExit):
-            ended = _ended_by(uncaught.exc_value, needs)
+            ended = _ended_by(uncaught.exc_value, watcher)
             if os.getpid() == pid:
                 report(ended)
 
@@ -113,7 +113,7 @@ def _as_main(script: Path, listen: Callable[[Report], None], report: Report) -> 
         exec(compile(script.read_bytes(), script, "exec", dont_inherit=True), vars(main))
     except BaseException as raised:
         error = raised
-    ended = _ended_by(error, needs)
+    ended = _ended_by(error, watcher)
     process_tree.exit_unless(pid, bool(ended.failure))
     report(ended)
     threading._shutdown()  # type: ignore[attr-defined]
@@ -135,16 +135,16 @@ def _seed() -> None:
     hooks.on_import("torch", lambda torch: torch.default_generator.manual_seed(0))
 
 
-def _ended_by(error: BaseException | None, needs: Needs) -> _Ended:
+def _ended_by(error: BaseException | None, watcher: RequirementWatcher) -> _Ended:
     places = traceback.extract_tb(error.__traceback__) if error else []
     frames = tuple((frame.filename, frame.lineno or 0) for frame in reversed(places))
-    caught = tuple(needs.printed_faults)[:_MOST_CAUGHT]
+    caught = tuple(watcher.printed_faults)[:_MOST_CAUGHT]
     failure = _failure(error)
     if error and failure:
-        lack = needs.stopping(error)
+        unmet = watcher.unmet_in(error)
     else:  # an exit with 0 may come in an `except` block too
-        lack = (needs.stopping(error) if error else None) or needs.evaded()
-    return _Ended(failure, frames, lack, isinstance(error, MemoryError), caught)
+        unmet = (watcher.unmet_in(error) if error else None) or watcher.unmet_at_clean_exit()
+    return _Ended(failure, frames, unmet, isinstance(error, MemoryError), caught)
 
 
 def _failure(error: BaseException | None) -> str:
@@ -165,8 +165,8 @@ def _conclude(finished: Finished, folder: Path) -> Execution:
     ending = finished.ending
     endings = finished.reported(_Ended) or [_Ended()]
     # What one thread lacks does not excuse the failure of another.
-    ended = min(endings, key=lambda each: (not each.failure, each.lack is not None))
-    frames, lack, transient = ended.frames, None, ended.transient
+    ended = min(endings, key=lambda each: (not each.failure, each.unmet is not None))
+    frames, unmet, transient = ended.frames, None, ended.transient
     if isinstance(ending, Stalled) or ending.code < 0:
         frames = tuple((file, int(line)) for file, line in _FRAME.findall(finished.stderr))
     if isinstance(ending, Stalled):
@@ -182,11 +182,11 @@ def _conclude(finished: Finished, folder: Path) -> Execution:
         )
     elif ending.code < 0:
         outcome, message, transient = Outcome.CRASH, f"the script {ending}.", ending.from_outside
-    elif ended.lack and (ended.failure or not ending.code):
-        lack = ended.lack
+    elif ended.unmet and (ended.failure or not ending.code):
+        unmet = ended.unmet
         outcome, message = (
             Outcome.SKIPPED,
-            f"the script does not apply: it needs {lack.what}, which this cell lacks.",
+            f"the script does not apply: it needs {unmet.what}, which this cell lacks.",
         )
     elif ended.failure or ending.code:
         outcome, message = Outcome.FAILED, ended.failure or f"the script {ending}."
@@ -207,7 +207,7 @@ def _conclude(finished: Finished, folder: Path) -> Execution:
         transient=transient,
         script=ScriptRun(outcome, message, _source_line(file, line), output, bridged),
     )
-    return Execution(result, lack, finished)
+    return Execution(result, unmet, finished)
 
 
 def _source_line(file: str, line: int) -> str:

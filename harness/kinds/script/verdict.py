@@ -21,8 +21,8 @@ from harness.results import Outcome, Result, Stage
 def capture(draft: Draft, context: Context) -> Frozen:
     """The script with its models. It has `skip` set if another stack may run it, where this one cannot."""
     ran = execution.execute(draft.options[script_case.FILE], draft.source.encode(), context, listener.install)
-    if ran.lack:
-        return replace(script_case.freeze(draft), skip=ran.result.message if ran.lack.of_stack else "")
+    if ran.unmet:
+        return replace(script_case.freeze(draft), skip=ran.result.message if ran.unmet.stack_specific else "")
     case = script_case.freeze(draft, *selection.choose(ran.finished))
     if ran.result.transient:  # another try may get further, so this one is not to be remembered
         return replace(case, options=case.options | {outside_files.OPTION: ""})

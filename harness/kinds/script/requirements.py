@@ -1,4 +1,4 @@
-"""Tells a script that does not apply to a cell from one that fails in it."""
+"""Finds what a script requires and the cell does not have, so that it is skipped there and does not fail."""
 
 from __future__ import annotations
 
@@ -41,49 +41,51 @@ _RETIRED = re.compile(
 )
 _TOO_NEW = re.compile(r"Unsupported model IR version|Opset \d+ is under development")  # for ONNX Runtime
 _TRACERS = re.compile(r"/torch/(export|jit|onnx|fx)/")
-_SAY_SO_BY_FAILING = re.compile(r"/torch/(?!testing/)|/argparse\.py$")
+_REPORTS_BY_FAILING = re.compile(r"/torch/(?!testing/)|/argparse\.py$")
 _NO_KEYWORD = re.compile(r"got an unexpected keyword argument")
 
 
 @dataclass(frozen=True)
-class Lack:
+class UnmetRequirement:
+    """A module, name, device or file that a script needs, and the cell does not have."""
+
     what: str
-    of_stack: bool = False  # another stack may have it
+    stack_specific: bool = False  # another stack may have it
 
 
-_GPU = Lack("a GPU")
+_GPU = UnmetRequirement("a GPU")
 
 
-class Needs:
+class RequirementWatcher:
     """Watches what a script asks for, since it may well catch the exception and exit with 0."""
 
     def __init__(self, script: Path) -> None:
-        self._script = _Source(script)
+        self._script = _ScriptSyntax(script)
         self._targets: set[str] = set()
         self._has_asserted = False
-        self._looked_for: Lack | None = None
-        self._printed_lack: Lack | None = None  # with nothing compiled since
+        self._looked_for: UnmetRequirement | None = None
+        self._printed_unmet: UnmetRequirement | None = None  # with nothing compiled since
         self.printed_faults: dict[str, None] = {}  # TVM's exceptions that the script caught and printed
         for stream in (sys.stdout, sys.stderr):
-            hooks.before(stream, "write", self._hear)
+            hooks.before(stream, "write", self._on_write)
         hooks.wrap(tvm.target.Target, "__init__", self._make_target)
         for name in _GPUS:
             if name in vars(tvm):
                 hooks.before(tvm, name, self._ask_for_gpu)
         sys.meta_path.append(self)
 
-    def stopping(self, error: BaseException) -> Lack | None:
-        """The lack that this exception is, if it is one. Nothing that happened earlier excuses a failure."""
+    def unmet_in(self, error: BaseException) -> UnmetRequirement | None:
+        """The requirement that this exception shows to be unmet. Nothing earlier excuses a failure."""
         if isinstance(error, SystemExit) and error.__context__ and self._script.gives_up_with(error):
-            return _lack_behind(error.__context__)
-        return _lack_behind(error)
+            return _unmet_in_chain(error.__context__)
+        return _unmet_in_chain(error)
 
-    def evaded(self) -> Lack | None:
+    def unmet_at_clean_exit(self) -> UnmetRequirement | None:
         """For a script that exits with 0: what it did without, if it then checked nothing."""
         if self._has_asserted:
             return None
-        if self._printed_lack and not self.printed_faults:
-            return self._printed_lack
+        if self._printed_unmet and not self.printed_faults:
+            return self._printed_unmet
         if self._targets.difference(_CPU_TARGETS):
             return _GPU
         return None if self._targets else self._looked_for
@@ -91,33 +93,33 @@ class Needs:
     def find_spec(self, name: str, *_: object, **__: object) -> None:
         """The last finder hears only of the modules that are not there."""
         if name == "tvm.relay":
-            self._look_for(Lack(name, of_stack=True))
+            self._look_for(UnmetRequirement(name, stack_specific=True))
 
     def _ask_for_gpu(self, *_: object, **__: object) -> None:
         if _is_for_the_script():
             self._look_for(_GPU)
 
-    def _look_for(self, lack: Lack) -> None:
-        self._looked_for = self._looked_for or lack
+    def _look_for(self, unmet: UnmetRequirement) -> None:
+        self._looked_for = self._looked_for or unmet
         self._await_assertion()
 
     def _make_target(self, original: Any, target: Any, *args: Any, **kwargs: Any) -> None:
         original(target, *args, **kwargs)
         if _is_for_the_script():
             self._targets.add(kind := str(target.kind.name))
-            self._printed_lack = None
+            self._printed_unmet = None
             if kind not in _CPU_TARGETS:
                 self._await_assertion()
 
-    def _hear(self, text: str) -> None:
+    def _on_write(self, text: str) -> None:
         """A script that prints the exception in hand is reporting it, and not just trying another way."""
         error = sys.exception()
         said = str(error).strip().partition("\n")[0] if isinstance(error, Exception) else ""
         if not (error and said and said[:_RECOGNISED] in text):
             return
-        if lack := _lack_behind(error):
-            if lack.of_stack or lack is _GPU:
-                self._printed_lack, self._has_asserted = lack, False
+        if unmet := _unmet_in_chain(error):
+            if unmet.stack_specific or unmet is _GPU:
+                self._printed_unmet, self._has_asserted = unmet, False
                 self._await_assertion()
         elif any(frame.filename.startswith(_TVM) for frame in traceback.extract_tb(error.__traceback__)):
             self.printed_faults[first_lines(error)] = None
@@ -139,7 +141,7 @@ class Needs:
                 frame.f_trace = trace
 
 
-class _Source:
+class _ScriptSyntax:
     """The script's statements that tell a check of TVM from giving up."""
 
     def __init__(self, script: Path) -> None:
@@ -179,12 +181,12 @@ def _is_for_the_script() -> bool:
     return not any(file.startswith(("<frozen importlib", f"{_TVM}testing")) for file in files)
 
 
-def _lack_behind(error: BaseException) -> Lack | None:
+def _unmet_in_chain(error: BaseException) -> UnmetRequirement | None:
     """An exception that was merely being handled is no cause, except of a parser's error."""
     cause = error.__cause__ or (error.__context__ if type(error).__name__ == "DiagnosticError" else None)
     if _is_failed_check(error):
         return None
-    return _lack(error) or (_lack_behind(cause) if cause else None)
+    return _unmet_in(error) or (_unmet_in_chain(cause) if cause else None)
 
 
 def _is_failed_check(error: BaseException) -> bool:
@@ -193,10 +195,10 @@ def _is_failed_check(error: BaseException) -> bool:
     But torch asserts that it has CUDA, and argparse exits.
     """
     raised_in = "".join(frame.filename for frame in traceback.extract_tb(error.__traceback__)[-1:])
-    return isinstance(error, AssertionError | SystemExit) and not _SAY_SO_BY_FAILING.search(raised_in)
+    return isinstance(error, AssertionError | SystemExit) and not _REPORTS_BY_FAILING.search(raised_in)
 
 
-def _lack(error: BaseException) -> Lack | None:
+def _unmet_in(error: BaseException) -> UnmetRequirement | None:
     frames = traceback.extract_tb(error.__traceback__)
     files = [
         frame.filename
@@ -212,27 +214,29 @@ def _lack(error: BaseException) -> Lack | None:
             return None
         member = re.match(r"cannot import name '(\w+)'", said)
         name = f"{error.name}.{member[1]}" if member else error.name
-        return Lack(name, of_stack=bool(member) or "." in name or len(files) > 1)
+        return UnmetRequirement(name, stack_specific=bool(member) or "." in name or len(files) > 1)
     if isinstance(error, AttributeError) and not by_tvm and (owner := _library_name(error)):
-        return Lack(f"{owner}.{error.name}", of_stack=True)
+        return UnmetRequirement(f"{owner}.{error.name}", stack_specific=True)
     if isinstance(error, TypeError) and not by_tvm and _NO_KEYWORD.search(said):
-        return Lack(f"another version's signature ({said})", of_stack=True)
+        return UnmetRequirement(f"another version's signature ({said})", stack_specific=True)
     if retired := _RETIRED.search(said):
-        return Lack(f"another TVM's spelling ({retired[0]})", of_stack=True)
+        return UnmetRequirement(f"another TVM's spelling ({retired[0]})", stack_specific=True)
     if too_new := _TOO_NEW.search(said):
-        return Lack(f"another ONNX Runtime ({too_new[0]})", of_stack=True)
+        return UnmetRequirement(f"another ONNX Runtime ({too_new[0]})", stack_specific=True)
     if _NO_DEVICE.search(said):
         return _GPU
     if isinstance(error, FileNotFoundError) and not by_tvm:
-        return Lack(f"the file {error.filename or said}")
+        return UnmetRequirement(f"the file {error.filename or said}")
     if _NO_FILE.search(said):
-        return Lack(f"a file ({said})")
+        return UnmetRequirement(f"a file ({said})")
     if isinstance(error, urllib.error.URLError):
-        return Lack("the network")
+        return UnmetRequirement("the network")
     if isinstance(error, SystemExit) and error.code and raised_in.endswith("/argparse.py"):
-        return Lack("arguments on its command line")
+        return UnmetRequirement("arguments on its command line")
     if any(map(_TRACERS.search, files)) and not any(file.startswith(_TVM) for file in files):
-        return Lack(f"a torch that can trace its model ({first_lines(error)[:200]})", of_stack=True)
+        return UnmetRequirement(
+            f"a torch that can trace its model ({first_lines(error)[:200]})", stack_specific=True
+        )
     return None
 
 
