@@ -80,7 +80,8 @@ SCRIPTS = {
     "asserts-of-a-name": (OPTIONAL + "raise AssertionError('gone') from error", "pass failed"),
     "asserts-after-a-gpu": ("tvm.cuda().exist\nassert 1 == 2, 'no NVIDIA driver'", "failed failed"),
     "raises-after-a-gpu-target": ("tvm.target.Target('opencl')\nraise ValueError('wrong')", "failed failed"),
-    "asserts-only-on-a-gpu": ("if tvm.cuda().exist:\n    assert 1 == 2", "skipped skipped"),
+    "asserts-only-on-a-gpu": ("gpu = tvm.cuda().exist\nif gpu: assert 1 == 2", "skipped skipped"),
+    "gives-up": ("try:\n    import absent\nexcept ImportError:\n    sys.exit()", "skipped skipped"),
     "asserts-beside-a-thread": (
         IN_A_THREAD.format("import absent") + "\ntime.sleep(0.1)\nassert 1 == 2",
         "failed failed",

@@ -76,8 +76,13 @@ class RequirementWatcher:
 
     def unmet_in(self, error: BaseException) -> UnmetRequirement | None:
         """The requirement that this exception shows to be unmet. Nothing earlier excuses a failure."""
-        if isinstance(error, SystemExit) and error.__context__ and self._script.gives_up_with(error):
-            return _unmet_in_chain(error.__context__)
+        handled = error.__context__
+        if (
+            isinstance(error, SystemExit)
+            and handled
+            and (not error.code or self._script.gives_up_with(error))
+        ):
+            return _unmet_in_chain(handled)
         return _unmet_in_chain(error)
 
     def unmet_at_clean_exit(self) -> UnmetRequirement | None:
@@ -155,12 +160,14 @@ class _ScriptSyntax:
     @functools.cached_property
     def assertions(self) -> set[int]:
         """The lines of `assert`, and of calls such as `assert_allclose`."""
-        return {
+        conditions = {node.lineno for node in self._nodes if isinstance(node, ast.If | ast.For | ast.While)}
+        lines = {
             node.lineno
             for node in self._nodes
             if isinstance(node, ast.Assert)
             or (isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2].startswith("assert"))
         }
+        return lines - conditions  # reaching `if gpu: assert right` shows nothing
 
     def gives_up_with(self, exit: SystemExit) -> bool:
         """Whether an `except` block ends in this exit whatever else it has found, as with `sys.exit(1)`."""
