@@ -191,6 +191,7 @@ class Result:
     transient: bool = False  # memory ran out, or a process was killed or stalled: another try may differ
     script: ScriptRun | None = None
     build: BuildName | None = None  # the one that decided, where the case has several
+    wrong_elements: int = 0  # in all outputs of all data sets, where `evidence` has one output's
 
     # The host adds the rest.
     case: str = ""
