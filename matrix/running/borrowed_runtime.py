@@ -18,7 +18,7 @@ from matrix.errors import BrokenError
 from matrix.running.runner import CellRunner
 from matrix.workspace import Workspace
 
-_REMEDY = "Add a --tree that is built for AArch64, choose a nearer stack, or select only x86-64 cells."
+_REMEDY = "Add a --tree that is built for AArch64, or choose a nearer stack."
 _NOT_A_MODEL = "Only a TVM that is built for this architecture can run it, and the tree is for x86-64."
 
 
@@ -33,8 +33,9 @@ class CrossOnlyRunner(CellRunner):
     def _without_library(self, task: Run, kind: str) -> Result:
         return Result(Outcome.SKIPPED, _NOT_A_MODEL, Stage.COMPILE, mode=Mode.CROSS)
 
-    def _prove(self, mode: Mode) -> None:
+    def _check_itself(self, probe: Run, mode: Mode) -> Result:
         """As a control it has nothing to prove: its failure is the finding."""
+        return Result(Outcome.PASS)
 
 
 class BorrowedRuntimeRunner(CrossOnlyRunner):
@@ -55,40 +56,45 @@ class BorrowedRuntimeRunner(CrossOnlyRunner):
         self._on_its_own.close()
         self._on_the_release.close()
 
-    def _prove(self, mode: Mode) -> None:
-        if self._proven:
-            return
-        probe = Run(self._worker("run").facts().probe)
+    def _prove(self, mode: Mode) -> Result:
+        return super()._prove(Mode.CROSS)
+
+    def _check_itself(self, probe: Run, mode: Mode) -> Result:
         result = self._run(probe, ONNX.name, Mode.CROSS)
-        # A tree that cannot add on x86-64 either is a finding about the tree, and the cases will show it.
-        if not (result.right or self._fails_alike(probe, result)):
+        if result.outcome is Outcome.PASS:
+            return result
+        said = f"Adding two tensors gave {result.outcome}: {result.message}"
+        if self._misfit(probe, ONNX.name, result):
             raise BrokenError(
                 f"{self.cell.id} failed its self-check: the tree and {self.cell.stack_name}'s released "
-                f"runtime do not fit, so there is no verdict. Adding two tensors gave {result.outcome}: "
-                f"{result.message}\n{_REMEDY}"
+                f"runtime do not fit, so there is no verdict. {said}\n{_REMEDY}"
             )
-        self._proven.add(Mode.CROSS)
-
-    def _fails_alike(self, probe: Run, result: Result) -> bool:
-        own = self._on_its_own._run(probe, ONNX.name, Mode.FULL)
-        return self._on_its_own.cell.tvm.may_be_faulty and own.outcome is result.outcome
+        if not (self._on_its_own.cell.tvm.may_be_faulty and result.outcome.against_tvm):
+            raise BrokenError(f"{self.cell.id} failed its self-check. {said}")
+        return result
 
     def _try_once(self, task: Run, kind: str, mode: Mode) -> Result:
         result = super()._try_once(task, kind, mode)
-        if not result.outcome.against_tvm or result.stage in (Stage.IMPORT, Stage.COMPILE):
+        if not (misfit := self._misfit(task, kind, result)):
             return result
-        released = self._on_the_release._try_once(task, kind, Mode.CROSS)
-        if released.right:
-            return result
-        own = self._on_its_own._try_once(task, kind, Mode.FULL)
-        if own.outcome is released.outcome:
-            return result
-        message = (
-            f"No verdict: the tree and the released runtime do not fit. On x86-64 this case gives "
-            f"{own.outcome} on the tree's runtime and {released.outcome} on the released one. {_REMEDY}"
-        )
+        message = f"No verdict: the tree and the released runtime do not fit. {misfit} {_REMEDY}"
         return Result(
             Outcome.BROKEN, message, Stage.RUN, f"{result.message}\n{result.detail}", mode=Mode.CROSS
+        )
+
+    def _misfit(self, task: Run, kind: str, result: Result) -> str:
+        """What shows that a failure is owed to the released runtime, if anything does."""
+        if not result.outcome.against_tvm or result.stage in (Stage.IMPORT, Stage.COMPILE):
+            return ""
+        released = self._on_the_release._run(task, kind, Mode.CROSS)
+        if released.right:
+            return ""
+        own = self._on_its_own._run(task, kind, Mode.FULL)
+        if own.outcome is released.outcome:
+            return ""
+        return (
+            f"On x86-64 this case gives {own.outcome} on the tree's runtime "
+            f"and {released.outcome} on the released one."
         )
 
 

@@ -51,7 +51,7 @@ class CellRunner:
         self.cell = cell
         self._workspace = workspace
         self._workers: dict[bool, WorkerConnection] = {}  # by whether it only compiles
-        self._proven: set[Mode] = set()
+        self._self_checks: dict[Mode, Result] = {}
         self._interrupted = False
         self._lock = threading.Lock()
 
@@ -61,7 +61,7 @@ class CellRunner:
         runner = self._worker("run" if mode is Mode.CROSS else "full")
         compiler = self._worker("compile" if mode is Mode.CROSS else "full")
         facts = runner.facts()
-        self._prove(mode)
+        self_check = self._prove(mode)
         # The stack's torch is named whether or not this run needs its layer.
         torch = {pin.name: pin.version for pin in layers.torch_layer(workspace.config, cell).pins}
         versions = runner.versions() | {"torch": cell.stack.torch} | torch  # conda-forge calls it pytorch
@@ -71,6 +71,7 @@ class CellRunner:
             llvm=compiler.facts().llvm,
             target=compiler.facts().target,
             notes=_distinctions(workspace, cell),
+            failed_self_check=None if self_check.outcome is Outcome.PASS else self_check,
         )
         if cell.arch == workspace.engine(cell.arch).arch:
             return replace(info, cpu=facts.cpu, execution="native")
@@ -176,19 +177,21 @@ class CellRunner:
                 self._workers[foreign] = WorkerConnection(self._workspace, self.cell, role)
             return self._workers[foreign]
 
-    def _prove(self, mode: Mode) -> None:
-        if mode in self._proven:
-            return
-        probe = self._worker("full" if mode is Mode.FULL else "run").facts().probe
-        result = self._run(Run(probe), ONNX.name, mode)
-        # A change that breaks even this is a finding about the change, and the cases will show it.
-        excused = self.cell.tvm.may_be_faulty and result.outcome.against_tvm
-        if result.outcome is not Outcome.PASS and not excused:
-            raise BrokenError(
-                f"{self.cell.id} failed its self-check: adding two tensors gave {result.outcome}. "
-                f"{result.message}\n{result.detail}".strip()
-            )
-        self._proven.add(mode)
+    def _prove(self, mode: Mode) -> Result:
+        """The self-check's result. Raises BrokenError for a failure, unless TVM is a changed one."""
+        if mode not in self._self_checks:
+            probe = Run(self._worker("full" if mode is Mode.FULL else "run").facts().probe)
+            self._self_checks[mode] = self._check_itself(probe, mode)
+        return self._self_checks[mode]
+
+    def _check_itself(self, probe: Run, mode: Mode) -> Result:
+        result = self._run(probe, ONNX.name, mode)
+        if result.outcome is Outcome.PASS or (self.cell.tvm.may_be_faulty and result.outcome.against_tvm):
+            return result
+        raise BrokenError(
+            f"{self.cell.id} failed its self-check: adding two tensors gave {result.outcome}. "
+            f"{result.message}\n{result.detail}".strip()
+        )
 
     def _try_once(self, task: Run, kind: str, mode: Mode) -> Result:
         if not KINDS[kind].crosses:
