@@ -1,4 +1,4 @@
-"""Which tests of a file a change adds or alters. The file is parsed, and never run."""
+"""Which tests of a file a change alters, by its syntax. Which are new, only pytest can tell."""
 
 from __future__ import annotations
 
@@ -39,7 +39,21 @@ def between(old: bytes | None, new: bytes) -> Alterations:
     calling = {path for path in tests if _reaches(path, helpers, defined, through_functions=True)} - own
     if not own and len(calling) <= _MOST_THROUGH_HELPERS:
         own, calling = calling, set()
-    return Alterations(frozenset(map("::".join, own)), frozenset(map("::".join, calling)))
+    return Alterations(_with_heirs(own, defined), _with_heirs(calling, defined))
+
+
+def _with_heirs(tests: Collection[tuple[str, ...]], defined: Definitions) -> frozenset[str]:
+    """The tests, also as each class of the file has them that inherits them."""
+    found, pending = set(tests), [test for test in tests if len(test) == 2]
+    while pending:
+        base, method = pending.pop()
+        heirs = (
+            path for path, nodes in defined.items() if len(path) == 1 and base in definitions.bases(nodes)
+        )
+        inherited = {(*heir, method) for heir in heirs} - found - defined.keys()
+        found |= inherited
+        pending += inherited
+    return frozenset(map("::".join, found))
 
 
 def _is_test(path: tuple[str, ...], defined: Definitions) -> bool:

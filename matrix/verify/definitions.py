@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -21,8 +22,22 @@ def of(source: bytes | None) -> Definitions:
 
 
 def changed(old: Definitions, new: Definitions) -> list[tuple[str, ...]]:
-    """Those of `new` that `old` has otherwise, or not at all. Comments and layout make no difference."""
+    """Those of `new` that `old` has otherwise, or not at all. Comments and docstrings do not count."""
     return [path for path, nodes in new.items() if _form(nodes) != _form(old.get(path, []))]
+
+
+def same_code(old: bytes | None, new: bytes) -> bool:
+    """Whether two versions of a file differ in comments and layout alone."""
+    return old is not None and ast.dump(parse(old)) == ast.dump(parse(new))
+
+
+def is_import(nodes: Iterable[ast.stmt]) -> bool:
+    return all(isinstance(node, ast.ImportFrom) for node in nodes)
+
+
+def bases(nodes: Iterable[ast.stmt]) -> set[str]:
+    """The names in the bases of a class."""
+    return names_in(base for node in nodes if isinstance(node, ast.ClassDef) for base in node.bases)
 
 
 def names_in(nodes: Iterable[ast.AST]) -> set[str]:
@@ -40,17 +55,18 @@ def _walk(body: Iterable[ast.stmt], above: tuple[str, ...]) -> Iterator[tuple[tu
     for node in body:
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef():
+                if ast.get_docstring(node) is not None:
+                    del node.body[0]
                 yield (*above, node.name), node
             case ast.ClassDef():
-                yield (
-                    (*above, node.name),
-                    ast.Expr(ast.Tuple([*node.bases, *node.decorator_list], ast.Load())),
-                )
+                head = copy.copy(node)
+                head.body = []
+                yield (*above, node.name), head
                 yield from _walk(node.body, (*above, node.name))
             case ast.Import() | ast.ImportFrom():
                 for alias in node.names:
-                    origin = ast.Constant(f"{getattr(node, 'module', '')} {alias.name}")
-                    yield (*above, alias.asname or alias.name.partition(".")[0]), ast.Expr(origin)
+                    alone = ast.ImportFrom(getattr(node, "module", None), [ast.alias(alias.name)], 0)
+                    yield (*above, alias.asname or alias.name.partition(".")[0]), alone
             case ast.Assign() | ast.AugAssign() | ast.AnnAssign():
                 targets = node.targets if isinstance(node, ast.Assign) else [node.target]
                 yield from (((*above, name), node) for name in sorted(names_in(targets)))

@@ -63,6 +63,13 @@ def test_what_an_edit_alters(old, new, own, through_helpers):
     assert (found.own, found.through_helpers) == (set(own.split()), set(through_helpers.split()))
 
 
+def test_an_altered_method_is_altered_in_the_classes_that_inherit_it():
+    heirs = "class TestHeir(TestGroup): ...\nclass TestNext(TestHeir): ...\n"
+    source = f"{FILE}{heirs}class TestOwn(TestGroup):\n    def test_two(self): ...\n"
+    found = altered_tests.between(source.encode(), source.replace("assert 2", "assert 3").encode())
+    assert found.own == {"TestGroup::test_two", "TestHeir::test_two", "TestNext::test_two"}
+
+
 def test_a_new_file_or_a_mark_on_all_of_it_alters_every_test():
     assert len(altered_tests.between(None, FILE.encode()).own) == 6
     assert len(altered_tests.between(FILE.encode(), f"{FILE}pytestmark = 1".encode()).own) == 6
