@@ -1,50 +1,25 @@
-"""Before against after. `report --against` and `verify` both decide here what got better or worse."""
+"""The differences between two runs, as a report lists them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal, get_args
 
-from harness.results import Outcome, Result, Stage
+from harness.results import Outcome, Result
+from reports.compare import Comparison, Movement, Reason, compare
 
 ChangeKind = Literal["broke", "fixed", "changed", "appeared", "vanished"]
 CHANGE_KINDS: tuple[ChangeKind, ...] = get_args(ChangeKind)
 
-# From best to worst. A move within a group is a change, but neither for the better nor for the worse.
-_HARMS = (
-    (Outcome.PASS, Outcome.ROUNDING, Outcome.DISPUTED),
-    (Outcome.SKIPPED, Outcome.NO_REFERENCE, Outcome.BROKEN),
-    (Outcome.UNSUPPORTED, Outcome.ERROR, Outcome.FAILED),
-    (Outcome.TIMEOUT, Outcome.CRASH),
-    (Outcome.WRONG_DTYPE, Outcome.WRONG_SHAPE, Outcome.WRONG_VALUE),
-)
-_HARM = {outcome: rank for rank, group in enumerate(_HARMS) for outcome in group}
-
-
-def right(result: Result | None) -> bool:
-    return result is not None and result.right and not result.flaky
-
-
-def failing(result: Result | None) -> bool:
-    """Judged and not right, at some try. A result with nothing compared is neither right nor failing."""
-    return result is not None and (result.outcome.judged or result.flaky) and not right(result)
-
-
-def always_failing(result: Result | None) -> bool:
-    """Failing at every try. Only the end of such a failure is a fix, as any other may end by chance."""
-    if result is None or not failing(result):
-        return False
-    return not result.flaky or all(outcome.against_tvm for outcome in result.seen)
-
-
-def _harms(result: Result) -> set[int]:
-    return {_HARM[outcome] for outcome in (result.outcome, *result.seen)}
+_OTHER_ANSWERS = (Reason.NEARER, Reason.NO_NEARER, Reason.OTHER_VALUES, Reason.NOW_VARIES)
+_NO_DIFFERENCE = (Reason.SAME, Reason.OTHER_ERROR, Reason.SKIPPED, Reason.XFAIL, Reason.UNCOMPARED)
 
 
 @dataclass(frozen=True)
 class Pair:
-    """One case in one cell. A result is None where it is missing."""
+    """One case in one cell, in two runs. A result is None where it is missing."""
 
     case: str
     cell: str
@@ -53,108 +28,44 @@ class Pair:
     named: bool = False  # the change is meant to fix this case
 
     @property
-    def complete(self) -> bool:
-        return self._both is not None
+    def movement(self) -> Movement:
+        return self._comparison[0]
+
+    @property
+    def reason(self) -> Reason:
+        return self._comparison[1]
 
     @property
     def worse(self) -> bool:
-        if self._both is None or self.by_chance:
-            return False
-        before, after = self._both
-        if right(before):
-            return not right(after)
-        if self.another_answer:
-            return _more_wrong(before, after)
-        # A kernel that reads memory at random crashes at one try, and gives some answer at the next.
-        if len(_harms(before)) > 1 or (after.varies and before.outcome in (Outcome.CRASH, Outcome.TIMEOUT)):
-            return False
-        return min(_harms(after)) > max(_harms(before))
+        return self.movement in (Movement.BROKE, Movement.WORSE)
 
     @property
-    def better(self) -> bool:
-        return self.complete and not self.by_chance and always_failing(self.before) and right(self.after)
-
-    @property
-    def by_chance(self) -> bool:
-        """The outcomes differ, and one expectation allows both: the case is known to vary."""
-        if self._both is None or self.named:
-            return False
-        before, after = self._both
-        one_rule = (
-            before.expected and after.expected and bool(before.reason) and before.reason == after.reason
-        )
-        return one_rule and before.outcome is not after.outcome
-
-    @property
-    def another_answer(self) -> bool:
-        """Both answers are wrong in one way, neither was seen to vary, and they are not the same."""
-        if self._both is None:
-            return False
-        before, after = self._both
-        if not before.outcome.wrong or (before.outcome, before.digest) != (after.outcome, after.digest):
-            return False
-        if any(result.flaky or result.varies for result in self._both):
-            return False
-        if before.tvm_hash and after.tvm_hash:
-            return before.tvm_hash != after.tvm_hash
-        return bool(before.evidence and after.evidence) and _extent(before) != _extent(after)
-
-    @property
-    def another_error(self) -> bool:
-        """TVM gets to no answer on either side, and says something else of why."""
-        if self._both is None or any(r.outcome.wrong or not r.outcome.against_tvm for r in self._both):
-            return False
-        before, after = self._both
-        return (before.outcome, before.stage, before.message) != (after.outcome, after.stage, after.message)
-
-    @property
-    def set_aside(self) -> bool:
-        """A test that is skipped here, or marked as failing, on both sides. It says nothing of the change."""
-        if self._both is None:
-            return False
-        skipped = all(
-            result.outcome is Outcome.SKIPPED and result.stage is not Stage.TRACE for result in self._both
-        )
-        return skipped or all(result.foreseen for result in self._both)
+    def complete(self) -> bool:
+        return self.reason not in (Reason.MISSING, Reason.BROKEN, Reason.UNFINISHED)
 
     @property
     def differs(self) -> bool:
+        if self.before is None or self.after is None:
+            return self.before is not self.after
+        if not self.complete:
+            return self.before.outcome is not self.after.outcome
+        return self.reason not in _NO_DIFFERENCE
+
+    @property
+    def other_answer(self) -> str:
+        """How one wrong answer has become another, if it has."""
         before, after = self.before, self.after
-        if before is None or after is None:
-            return before is not after
-        moved = before.outcome is not after.outcome and not (before.right and after.right)
-        return moved or right(before) != right(after) or self.another_answer
-
-    @property
-    def deciding(self) -> bool:
-        """A verdict may rest on this pair, so both of its results must have been tried repeatedly."""
-        return self.complete and (self.named or self.differs)
-
-    @property
-    def stale(self) -> bool:
-        """An expectation held before the change, and no longer does."""
-        if self._both is None:
-            return False
-        before, after = self._both
-        return before.expected and bool(before.reason) and not after.expected
-
-    @property
-    def answers(self) -> str:
-        """How the two wrong answers differ, if they do."""
-        if self._both is None or not self.another_answer:
+        if before is None or after is None or self.reason not in _OTHER_ANSWERS:
             return ""
-        before, after = map(_extent, self._both)
-        text = "another wrong answer" + (f" ({before}, then {after})" if before != after else "")
-        if not all(result.seen for result in self._both):
-            text += ", unless by chance: it was not repeated"
-        return text
+        was, now = _extent(before), _extent(after)
+        text = "another wrong answer" + (f" ({was}, then {now})" if was != now else "")
+        return text if before.seen and after.seen else f"{text}, unless by chance: it was not repeated"
 
-    @property
-    def _both(self) -> tuple[Result, Result] | None:
-        before, after = self.before, self.after
-        if before is None or after is None or Outcome.BROKEN in (before.outcome, after.outcome):
-            return None
-        return before, after
+    @cached_property
+    def _comparison(self) -> Comparison:
+        if self.named and self.before:  # no expectation excuses a named case
+            return compare(replace(self.before, reason=""), self.after)
+        return compare(self.before, self.after)
 
 
 def _extent(result: Result) -> str:
@@ -162,12 +73,9 @@ def _extent(result: Result) -> str:
     if evidence is None or result.outcome is not Outcome.WRONG_VALUE:
         return result.message
     size = f" by up to {evidence.max_error:.3g}" if evidence.max_error else ""
-    return f"{evidence.wrong:,} of {evidence.elements:,} wrong{size}"
-
-
-def _more_wrong(before: Result, after: Result) -> bool:
-    old, new = before.evidence, after.evidence
-    return old is not None and new is not None and old.output == new.output and new.wrong > old.wrong
+    elsewhere = result.wrong_elements - evidence.wrong
+    others = f", and {elsewhere:,} in other outputs" if elsewhere > 0 else ""
+    return f"{evidence.wrong:,} of {evidence.elements:,} wrong{size}{others}"
 
 
 @dataclass(frozen=True)
@@ -199,21 +107,26 @@ def among(pairs: Iterable[Pair]) -> list[Change]:
     return sorted(changes, key=lambda change: CHANGE_KINDS.index(change.kind))
 
 
+def kind_of(before: Result, after: Result, movement: Movement) -> ChangeKind:
+    if movement is Movement.FIXED:
+        return "fixed"
+    worse = movement in (Movement.BROKE, Movement.WORSE)
+    return "broke" if worse and before.outcome.accepted and after.outcome.against_tvm else "changed"
+
+
 def _change(pair: Pair) -> Change:
     before, after = pair.before, pair.after
     outcomes = (before.outcome if before else None, after.outcome if after else None)
     if before is None or after is None:
         return Change("appeared" if after else "vanished", pair.case, pair.cell, *outcomes)
-    kind: ChangeKind = "changed"
-    if pair.better:
-        kind = "fixed"
-    elif pair.worse and before.outcome.accepted and after.outcome.against_tvm:
-        kind = "broke"
-    remark = pair.answers
+    kind = kind_of(before, after, pair.movement)
+    remark = pair.other_answer
     if before.flaky or after.flaky:
         remark = "flaky"
-    elif pair.by_chance:
+    elif pair.reason is Reason.KNOWN_TO_VARY:
         remark = "known to vary"
+    elif pair.reason is Reason.SCRIPT_STOPS:
+        remark = "its script no longer runs"
     elif pair.worse and kind != "broke":
         remark = f"worse: {remark}" if remark else "worse"
     return Change(kind, pair.case, pair.cell, *outcomes, before.digest == after.digest, remark)

@@ -10,6 +10,8 @@ from itertools import pairwise
 from packaging.version import InvalidVersion, Version
 
 from harness.results import Result
+from reports.changes import ChangeKind, kind_of
+from reports.compare import compare
 from reports.differences import ByCase
 from reports.run import CellInfo
 
@@ -84,9 +86,12 @@ def _same_answer(old: Result, new: Result) -> bool:
     return bool(old.tvm_hash) and old.tvm_hash == new.tvm_hash
 
 
+def _kind(old: Result, new: Result) -> ChangeKind:
+    return kind_of(old, new, compare(old, new)[0])
+
+
 def _breaks(old: Result, new: Result) -> bool:
-    worse = new.outcome.against_tvm and not old.outcome.against_tvm
-    return worse and old.digest == new.digest and not _same_answer(old, new)
+    return _kind(old, new) == "broke" and old.digest == new.digest and not _same_answer(old, new)
 
 
 def _regressed(results: Sequence[Result]) -> bool:
@@ -112,7 +117,7 @@ def _history(steps: Sequence[_Step]) -> str:
             told.append(f"{new.outcome} in {after.name} (TVM's output did not move; {who})")
         elif _breaks(old, new):
             told.append(f"broken {_when(before, after)}")
-        elif new.right:
+        elif _kind(old, new) == "fixed":
             told.append(f"fixed {_when(before, after)}")
         else:
             told.append(f"{new.outcome} in {after.name}")

@@ -124,29 +124,35 @@ def _investigate(
     workspace.check_space(selected)
     cells = [given.halves(workspace, cell) for cell in selected]
     if included and asked.include:
-        elsewhere.check(included, given.identity.sha256, [case.id for case in by_hand], asked.include)
+        elsewhere.check_change(included, given.identity.sha256, asked.include)
+    doubts = [doubt for cell in selected for doubt in given.doubts(workspace, cell)]
+    for said in dict.fromkeys(str(doubt) for doubt in doubts if not doubt.only_on_failure):
+        workspace.progress.say(f"This will be no proof: {said}")
 
     tests = _select_tests(options, own_tests, cells, pool)
     named = [*by_hand, *tests.named]
+    if included and asked.include:
+        elsewhere.check_cases(included, named, asked.include)
     suites = [] if options.k else list(options.suite)
     same_tvm = all(before == after for before, after in cells)
     if asked.default_suites or not (named or suites or same_tvm):
         suites = list(dict.fromkeys([*suites, *settings.default_suites]))
-    root = own_tests.root if own_tests else None
     wanted = Wanted(asked.neighbours, suites, shard, asked.guard_suite)
-    guard = Guarding(pool, built_in, cells, given.identity.files, named, root, wanted)
+    guard = Guarding(pool, built_in, cells, given.identity.files, named, own_tests, wanted)
     out.reserve(output.cell_files(cell.id for cell, _ in guard.added))
     cells += guard.added
 
     by_id = {case.id: guard.confined(case) for case in [*guard.cases, *tests.beside, *named]}
     cases = list(by_id.values())
-    case_set = CaseSet(cases, {case.id for case in named}, tests.earlier)
+    earlier = guard.earlier | tests.earlier
+    case_set = CaseSet(cases, {case.id for case in named}, earlier)
     verification = halves.run(pool, cells, case_set, known, _policy(options, cells, workspace))
-    failing = [cell for cell in selected if cell.id in verification.failing_cells]
     verification = replace(
         verification,
         optional=set(case_set.named) - set(options.named(named, workspace)),
-        drift=tuple(filter(None, (given.drift(workspace, cell) for cell in failing))),
+        doubts_of_setup=tuple(doubts),
+        traced=guard.traced,
+        added_cells=[cell.id for cell, _ in guard.added],
     )
     record = guard.record(cases, trace=not any(run.cell.problem for run in verification.after))
     if included:
@@ -196,7 +202,7 @@ def _read_change(
         return change.WheelChange(asked.wheel), None
     difference = checkout.read(asked.checkout, asked.base, asked.commit)
     own_tests = None if asked.no_tests else OwnTests(difference, scratch)
-    return change.CheckoutChange(difference, list(own_tests.altered) if own_tests else []), own_tests
+    return change.CheckoutChange(difference, own_tests.files if own_tests else []), own_tests
 
 
 def _select_cells(
@@ -211,13 +217,12 @@ def _select_cells(
 def _select_tests(
     options: RunOptions, own: OwnTests | None, cells: Halves, pool: RunnerPool
 ) -> SelectedTests:
-    """The same files run on both sides, and a test may be collected on only one."""
+    """Those of --tests run from the same files on both sides, and may be collected on only one."""
+    use_cache = not options.no_cache
+    tests = own.select(pool, cells, use_cache=use_cache) if own else SelectedTests()
     both = list(dict.fromkeys(cell for pair in cells for cell in pair))
-    catalog = Catalog(pool, both, use_cache=not options.no_cache)
-    same_tvm = all(before == after for before, after in cells)
-    tests = own.cases(catalog, old_ones_before=same_tvm) if own else SelectedTests()
-    by_hand = selection.named_tests(catalog, options)
     taken = {case.id for case in tests.named}
+    by_hand = selection.named_tests(Catalog(pool, both, use_cache=use_cache), options)
     tests.named += [case for case in by_hand if case.id not in taken]
     return tests
 

@@ -18,8 +18,9 @@ from matrix.errors import UsageError
 from matrix.verify import diffs, drift, own_wheels, patches, scope
 from matrix.verify.checkout import Difference
 from matrix.verify.diffs import FileDiff
-from matrix.verify.verdict import Drift
+from matrix.verify.doubt import Doubt
 from matrix.workspace import Workspace
+from reports.wording import listing
 
 MAX_PATCH_BYTES = 64 << 20
 
@@ -56,9 +57,9 @@ class ProposedChange(Protocol):
         """Where to verify it, if the user does not say."""
         return workspace.config.newest_first[0]
 
-    def drift(self, workspace: Workspace, cell: Cell) -> Drift | None:
-        """How the TVM before the change is not the one that it was made for. Asked only after a failure."""
-        return None
+    def doubts(self, workspace: Workspace, cell: Cell) -> Sequence[Doubt]:
+        """How the two sides in a cell may not be the change's base, and the base with the change."""
+        return ()
 
     def caveats(self) -> Sequence[str]:
         """What the proof must say of how the change was tried."""
@@ -85,9 +86,14 @@ class PatchChange(ProposedChange):
         )
         return cell, cell.with_tvm(Patch.of(files))
 
-    def drift(self, workspace: Workspace, cell: Cell) -> Drift | None:
-        files = drift.of_patch(self._files, _package(workspace, cell))
-        return Drift(cell.id, tuple(files), precise=False) if files else None
+    def doubts(self, workspace: Workspace, cell: Cell) -> Sequence[Doubt]:
+        if not (files := drift.of_patch(self._files, _package(workspace, cell))):
+            return ()
+        cause = f"The diff was made against another version of {listing(files, limit=4)} than the release's."
+        remedy = (
+            "Give the change with --checkout, which can compare its base, or make it against the release."
+        )
+        return [Doubt(cause, remedy, cell.id)]
 
 
 class CheckoutChange(PatchChange):
@@ -128,10 +134,12 @@ class CheckoutChange(PatchChange):
         )
         return nearest
 
-    def drift(self, workspace: Workspace, cell: Cell) -> Drift | None:
+    def doubts(self, workspace: Workspace, cell: Cell) -> Sequence[Doubt]:
         version = next((item.version for item in Requirement(cell.stack.tvm[0]).specifier), "")
         found = drift.of_checkout(self._difference, _package(workspace, cell), version)
-        return Drift(cell.id, tuple(found)) if found else None
+        if found.direct:
+            return [drift.doubt(found.direct, cell.id)]
+        return [drift.doubt(found.indirect, cell.id, only_on_failure=True)] if found.indirect else []
 
 
 class WheelChange(ProposedChange):

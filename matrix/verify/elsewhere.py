@@ -10,8 +10,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness import local_paths
+from harness.cases import Case
 from matrix.errors import UsageError
-from matrix.verify.verdict import Drift, Verification
+from matrix.verify import drift
+from matrix.verify.doubt import Doubt
+from matrix.verify.verdict import Verification
 from reports import records
 from reports.outfolder import HALVES
 from reports.run import CellRun
@@ -20,14 +23,29 @@ FORMAT = 1
 
 
 @dataclass(frozen=True)
+class _StoredDoubt:
+    cell: str
+    places: tuple[str, ...] = ()  # where the base differs from the release, in a file that gives no cause
+    cause: str = ""
+    only_on_failure: bool = False
+
+    def opened(self) -> Doubt:
+        if self.cause:
+            return Doubt(self.cause, cell=self.cell, only_on_failure=self.only_on_failure)
+        return drift.doubt(self.places, self.cell)
+
+
+@dataclass(frozen=True)
 class Stored:
     format: int
     change_sha256: str
     named: tuple[str, ...]
     optional: tuple[str, ...]
-    drift: tuple[Drift, ...]
+    drift: tuple[_StoredDoubt, ...]
     before: tuple[CellRun, ...]
     after: tuple[CellRun, ...]
+    traced: tuple[str, ...] = ()
+    added_cells: tuple[str, ...] = ()
 
     @property
     def cells(self) -> list[str]:
@@ -35,11 +53,21 @@ class Stored:
 
 
 def pack(verification: Verification, change_sha256: str) -> bytes:
-    named, optional = tuple(sorted(verification.named)), tuple(sorted(verification.optional))
-    before, after = tuple(verification.before), tuple(verification.after)
-    return records.dump(
-        local_paths.remove(Stored(FORMAT, change_sha256, named, optional, verification.drift, before, after))
-    ).encode()
+    stored = Stored(
+        FORMAT,
+        change_sha256,
+        tuple(sorted(verification.named)),
+        tuple(sorted(verification.optional)),
+        tuple(
+            _StoredDoubt(doubt.cell, (), str(doubt), doubt.only_on_failure)
+            for doubt in verification.doubts_of_setup
+        ),
+        tuple(verification.before),
+        tuple(verification.after),
+        tuple(sorted(verification.traced)),
+        tuple(sorted(verification.added_cells)),
+    )
+    return records.dump(local_paths.remove(stored)).encode()
 
 
 def read(folder: Path) -> Stored:
@@ -54,14 +82,28 @@ def read(folder: Path) -> Stored:
     return stored
 
 
-def check(stored: Stored, change_sha256: str, named: Sequence[str], folder: Path) -> None:
-    """Tests may differ between architectures, so only the same change is asked of them."""
+def check_change(stored: Stored, change_sha256: str, folder: Path) -> None:
     if stored.change_sha256 != change_sha256:
         raise UsageError(f"{folder} verifies another change. Verify this one there, or drop --include.")
-    if missing := sorted(set(named) - set(stored.named)):
+
+
+def check_cases(stored: Stored, named: Sequence[Case], folder: Path) -> None:
+    """Both must name the same cases. A file's tests may differ between architectures, so of those only the
+    same files are asked."""
+    here, there = ({name.partition("::")[0] for name in ids} for ids in ((c.id for c in named), stored.named))
+    if missing := sorted(here - there):
         raise UsageError(
             f"{folder} does not verify {missing[0]}. Name the same cases there, or drop --include."
         )
+    if missing := sorted(there - here):
+        raise UsageError(f"{folder} also verifies {missing[0]}. Name it here too, or drop --include.")
+    digests = {case.id: case.digest for case in named}
+    for result in (result for run in stored.after for result in run.results):
+        if digests.get(result.case, result.digest) != result.digest:
+            raise UsageError(
+                f"{folder} verifies another {result.case} than this one: its model, inputs or settings "
+                "differ. Give both the same files. For code that draws its own inputs, store the inputs."
+            )
 
 
 def join(here: Verification, stored: Stored) -> Verification:
@@ -71,5 +113,7 @@ def join(here: Verification, stored: Stored) -> Verification:
         after=[*here.after, *stored.after],
         named={*here.named, *stored.named},
         optional={*here.optional, *stored.optional},
-        drift=(*here.drift, *stored.drift),
+        doubts_of_setup=(*here.doubts_of_setup, *(doubt.opened() for doubt in stored.drift)),
+        traced={*here.traced, *stored.traced},
+        added_cells={*here.added_cells, *stored.added_cells},
     )

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
 
 from harness.results import Mode, Outcome, Result
 from matrix.verify.change import Identity
 from matrix.verify.guard.record import Guard
-from matrix.verify.verdict import Verification
+from matrix.verify.verdict import SELF_CHECK, Verification
 from reports import wording
-from reports.changes import Pair, always_failing, failing, right
+from reports.changes import Pair
+from reports.compare import Movement, Reason, Standing, standing
 from reports.escaping import line
 from reports.wording import count, listing
 
@@ -29,9 +29,11 @@ class Findings:
     @property
     def title(self) -> str:
         comparison = self.comparison
+        if comparison.gaps:
+            return f"{comparison.verdict} (incomplete)"
         if comparison.doubts:
             return "no proof"
-        return f"{comparison.verdict}{' (incomplete)' if comparison.gaps else ''}"
+        return f"{comparison.verdict}{'' if 'aarch64' in self._arches else ' (AArch64 was not tested)'}"
 
     def reasons(self) -> list[str]:
         """The sentences that explain the verdict, the main one first."""
@@ -42,33 +44,34 @@ class Findings:
         """What the proof does not cover."""
         comparison = self.comparison
         said = [*self.circumstances, *self.guard.caveats()]
+
+        def say(sentence: str, condition: Callable[[Pair], object]) -> None:
+            if cases := listing(
+                list(dict.fromkeys(pair.case for pair in filter(condition, comparison.pairs)))
+            ):
+                said.append(sentence.replace("{}", cases))
+
         if idle := comparison.never_compared:
             said.append(f"Nothing was compared before the change for {listing(idle)}, which proves nothing.")
         if cases := listing(self._right_before()):
             said.append(f"Right before the change too, which proves nothing: {cases}.")
-        aside = (
-            p for p in comparison.pairs if p.named and p.set_aside and p.case not in comparison.never_compared
+        for cell in comparison.selected_cells:
+            if cases := listing(self._not_meant_for(cell)):
+                said.append(f"Skipped or marked as failing in {cell}, and so not proved there: {cases}.")
+        say(
+            "Away from the change, these tests fail before it too, and are the baseline's: {}.", _is_baselines
         )
-        for cell, pairs in groupby(sorted(aside, key=lambda pair: pair.cell), lambda pair: pair.cell):
-            said.append(f"Skipped or marked as failing in {cell}, and so not proved there: {_cases(pairs)}.")
-        baseline = (p for p in comparison.pairs if _is_baselines(p))
-        if cases := _cases(baseline):
-            said.append(
-                f"Away from the change, these tests fail before it too, and are the baseline's: {cases}."
-            )
-        lucky = (
-            p for p in comparison.pairs if p.named and failing(p.before) and not always_failing(p.before)
+        say("Before the change, {} failed at some tries only, which proves nothing.", _was_flaky)
+        say(
+            "A wrong answer is nearer to the truth, and still wrong, for {}.",
+            lambda p: p.reason is Reason.NEARER,
         )
-        if cases := _cases(lucky):
-            said.append(f"Before the change, {cases} failed at some tries only, which proves nothing.")
-        if cases := _cases(pair for pair in comparison.pairs if pair.another_answer):
-            said.append(f"The change turns one wrong answer into another for {cases}.")
-        if cases := _cases(pair for pair in comparison.pairs if pair.by_chance):
-            said.append(f"Known to vary, and so not put down to the change: {cases}.")
-        if cases := _cases(pair for pair in comparison.pairs if pair.after and pair.after.made_up):
-            said.append(f"The inputs were made up for {cases}.")
-        ran = {run.cell.arch for run in comparison.before}
-        said += [f"No {name} cell was run." for arch, name in _ARCHES.items() if arch not in ran]
+        say(
+            "Known to vary, and so not put down to the change: {}.",
+            lambda p: p.reason is Reason.KNOWN_TO_VARY,
+        )
+        say("The inputs were made up for {}.", lambda pair: pair.after and pair.after.made_up)
+        said += [f"No {name} cell was run." for arch, name in _ARCHES.items() if arch not in self._arches]
         if crossed := sum(
             not p.named and bool(p.after and p.after.mode is Mode.CROSS) for p in comparison.pairs
         ):
@@ -83,15 +86,17 @@ class Findings:
         parts = [guard.chosen()] if guard.chosen() else []
         if guard.suites:
             parts.append(f"the suite{'s' * (len(guard.suites) > 1)} {listing(guard.suites)}")
-        if not parts:
+        others = [pair for pair in comparison.pairs if not pair.named and pair.case != SELF_CHECK]
+        if not (parts or others):
             return "No other case was run."
-        others = [pair for pair in comparison.pairs if pair.case not in comparison.named]
         shard = "" if guard.shard == "1/1" else f", in shard {guard.shard} alone"
+        fixed = sum(pair.movement is Movement.FIXED for pair in others)
+        right = fixed + sum(pair.movement is Movement.STILL_RIGHT for pair in others)
         return (
-            f"{'Also run' if comparison.named else 'Run'}: {', and '.join(parts)}{shard}. Of "
+            f"{'Also run' if comparison.named else 'Run'}: "
+            f"{', and '.join(parts) or 'other tests of the changed files'}{shard}. Of "
             f"{count(len(others), 'result')}, {sum(pair.worse for pair in others):,} got worse and "
-            f"{sum(pair.better for pair in others):,} got better; "
-            f"{sum(right(pair.after) for pair in others):,} are right after the change."
+            f"{fixed:,} got better; {right:,} are right after the change."
         )
 
     def rows(self) -> list[Pair]:
@@ -108,20 +113,45 @@ class Findings:
             for case, pairs in comparison.by_case.items()
             if case in comparison.named
             or any(
-                pair.differs or pair.another_error or state(pair.before) != state(pair.after)
+                pair.differs or pair.reason is Reason.OTHER_ERROR or state(pair.before) != state(pair.after)
                 for pair in pairs
             )
         ]
         return [pair for case in sorted(shown, key=urgency) for pair in comparison.by_case[case]]
 
     def stale(self) -> list[Pair]:
-        return [pair for pair in self.comparison.pairs if pair.stale]
+        """Where an expectation held before the change, and no longer does."""
+        return [
+            pair
+            for pair in self.comparison.pairs
+            if pair.complete
+            and (pair.before and pair.before.expected and pair.before.reason)
+            and not (pair.after and pair.after.expected)
+        ]
+
+    @property
+    def _arches(self) -> set[str]:
+        return {run.cell.arch for run in self.comparison.after}
+
+    def _not_meant_for(self, cell: str) -> list[str]:
+        """The named cases that only other cells compared."""
+        comparison = self.comparison
+        return [
+            pair.case
+            for pair in comparison.pairs
+            if pair.named
+            and pair.cell == cell
+            and pair.reason in (Reason.SKIPPED, Reason.XFAIL)
+            and pair.case not in comparison.never_compared
+        ]
 
     def _right_before(self) -> list[str]:
         """The named cases that were never failing. A test's parameters count together."""
         comparison = self.comparison
         named = [case for case in comparison.by_case if case in comparison.named]
-        failed = {_family(case) for case in named if any(failing(p.before) for p in comparison.telling(case))}
+        failed = {
+            _family(case) for case in named if any(_fails(p.before) for p in comparison.applicable(case))
+        }
         compared = (case for case in named if case not in comparison.never_compared)
         return list(dict.fromkeys(_family(case) for case in compared if _family(case) not in failed))
 
@@ -129,17 +159,13 @@ class Findings:
         comparison = self.comparison
         if worse := list(dict.fromkeys(pair.case for pair in comparison.pairs if pair.worse)):
             yield f"{count(len(worse), 'case')} got worse: {listing(worse)}."
-        if comparison.doubts:
-            yield "What fails may not be the change's doing, so this is no proof."
-            return
         if comparison.gaps:
             yield "Results are broken or missing, so this is no proof."
             return
-        if comparison.fixed:
-            verb = "is" if len(comparison.fixed) == 1 else "are"
-            rest = ". Nothing got worse" if not worse else ""
-            fixed = listing(comparison.fixed, limit=3)
-            yield f"{fixed} failed before, and {verb} now right in every cell{rest}."
+        if comparison.doubts:
+            yield "The results may not show what the change does, so this is no proof."
+            return
+        yield from self._fixes(nothing_worse=not worse)
         if comparison.unfixed:
             yield f"Still not right in every cell: {listing(comparison.unfixed)}."
         elif not comparison.reproduced:
@@ -148,10 +174,25 @@ class Findings:
         elif not comparison.fixed:
             yield "No case went from failing to right in every cell."
 
+    def _fixes(self, *, nothing_worse: bool) -> Iterator[str]:
+        """One sentence for the fixed cases that are right in the same cells."""
+        comparison = self.comparison
+        by_cells: dict[tuple[str, ...], list[str]] = {}
+        for case in comparison.fixed:
+            by_cells.setdefault(tuple(comparison.right_in(case)), []).append(case)
+        for number, (cells, cases) in enumerate(by_cells.items(), 1):
+            absent = [cell for cell in comparison.selected_cells if cell not in cells]
+            verb = "is" if len(cases) == 1 else "are"
+            where = (
+                f"{listing(cells)}, but {verb} not judged in {listing(absent)}" if absent else "every cell"
+            )
+            rest = " Nothing got worse." if nothing_worse and number == len(by_cells) else ""
+            yield f"{listing(cases, limit=3)} failed before, and {verb} now right in {where}.{rest}"
+
     def _partial_fix(self, case: str) -> str:
-        pairs = self.comparison.telling(case)
-        better = [pair.cell for pair in pairs if pair.better]
-        left = [pair for pair in pairs if not right(pair.after)]
+        pairs = self.comparison.applicable(case)
+        better = [pair.cell for pair in pairs if pair.movement is Movement.FIXED]
+        left = [pair for pair in pairs if pair.cell not in self.comparison.right_in(case)]
         if not (better and left) or not all(pair.complete for pair in pairs):
             return ""
         arch = {run.cell.id: _ARCHES[run.cell.arch] for run in self.comparison.before}
@@ -165,13 +206,17 @@ def _family(case: str) -> str:
     return case.partition("[")[0] if "::" in case else case
 
 
+def _fails(result: Result | None) -> bool:
+    return result is not None and standing(result) in (Standing.FAILING, Standing.FLAKY)
+
+
+def _was_flaky(pair: Pair) -> bool:
+    return pair.named and pair.before is not None and standing(pair.before) is Standing.FLAKY
+
+
 def _is_baselines(pair: Pair) -> bool:
     both_fail = all(result and result.outcome is Outcome.FAILED for result in (pair.before, pair.after))
-    return both_fail and not (pair.named or pair.set_aside)
-
-
-def _cases(pairs: Iterable[Pair]) -> str:
-    return listing(list(dict.fromkeys(pair.case for pair in pairs)))
+    return both_fail and not pair.named and pair.movement is Movement.STILL_FAILING
 
 
 def state(result: Result | None) -> str:
@@ -182,15 +227,24 @@ def state(result: Result | None) -> str:
         return f"flaky ({', '.join(result.seen)})"
     if result.outcome is Outcome.DISPUTED:
         return f"disputed ({'with' if result.with_arbiter else 'not with'} the arbiter)"
+    if result.script and not result.script.outcome.judged and result.outcome.judged:
+        return f"{result.script.outcome} (its model: {result.outcome})"
     return result.outcome.value
 
 
 def remark(pair: Pair) -> str:
     """What is wrong now, or else what was."""
-    if pair.after and not right(pair.after):
-        said = pair.answers or wording.sentence(pair.after)
-        now = f"{'WORSE' if pair.worse else 'now'}: {said}"
-        if pair.before and pair.another_error:
-            return f"{line(now, _HALF_A_REMARK)}; was {line(wording.sentence(pair.before), _HALF_A_REMARK)}"
+    before, after = pair.before, pair.after
+    if after and (standing(after) is not Standing.RIGHT or pair.reason is Reason.SCRIPT_STOPS):
+        now = f"{'WORSE' if pair.worse else 'now'}: {pair.other_answer or wording.sentence(after)}"
+        if pair.reason is Reason.SCRIPT_STOPS and after.script:
+            return f"{'WORSE' if pair.worse else 'now'}: the script no longer runs. {after.script.message}"
+        if before and _another_error(before, after):
+            return f"{line(now, _HALF_A_REMARK)}; was {line(wording.sentence(before), _HALF_A_REMARK)}"
         return now
-    return f"was {wording.sentence(pair.before)}" if pair.before and failing(pair.before) else ""
+    return f"was {wording.sentence(before)}" if before and _fails(before) else ""
+
+
+def _another_error(before: Result, after: Result) -> bool:
+    stopped = all(result.outcome.against_tvm and not result.outcome.wrong for result in (before, after))
+    return stopped and wording.sentence(before) != wording.sentence(after)

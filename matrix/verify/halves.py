@@ -13,7 +13,9 @@ from matrix.running import planning
 from matrix.running.confirm import PROOF
 from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy, Scheduler
-from matrix.verify.verdict import Pair, Verification
+from matrix.verify.verdict import Verification
+from reports.changes import Pair
+from reports.compare import Movement
 from reports.run import CellRun
 
 Halves = Sequence[tuple[Cell, Cell]]  # each cell before the change, and after it
@@ -46,28 +48,33 @@ def run(
         scheduler.prove(dict(zip(queues, wanted, strict=True)), tries)
 
     plan = planning.plan([after for _, after in cells], case_set.cases, 1, ())
-    old_cases = [case_set.earlier.get(case.id, case) for case in case_set.cases]
+    old_cases = [replace(case_set.earlier.get(case.id, case), cells=case.cells) for case in case_set.cases]
     shares = [*((before, old_cases) for before, _ in cells), *((after, case_set.cases) for _, after in cells)]
     # Only what differs between the halves is worth another try, so none is made for being unexpected.
     scheduler = Scheduler(pool, known.apply, replace(policy, confirm=False, keep_warm=True))
     # Both halves at once: most of an emulated cell's time goes into its start, on one core.
     queues = scheduler.run_shares(shares, prove=case_set.named)
-    repeat([pair for pair in compare().pairs if pair.deciding], PROOF)
+    repeat([pair for pair in compare().pairs if is_deciding(pair)], PROOF)
     repeat(_perhaps_by_chance(compare().pairs), _TRIES_AGAINST_CHANCE)
     return compare()
 
 
+def is_deciding(pair: Pair) -> bool:
+    """Whether the verdict may rest on a pair, so that both of its results must be tried repeatedly."""
+    return pair.complete and (pair.named or pair.differs)
+
+
 def _perhaps_by_chance(pairs: Sequence[Pair]) -> list[Pair]:
-    """A few cases that got worse, and failures that have ended and are of the kind that memory decides."""
-    worse = [pair for pair in pairs if pair.worse]
-    if len({pair.case for pair in worse}) > _FEW:
+    """A few cases that may have got worse, and ended failures of the kind that memory decides."""
+    suspect = [pair for pair in pairs if pair.worse or (pair.movement is Movement.UNKNOWN and pair.complete)]
+    if len({pair.case for pair in suspect}) > _FEW:
         return []
     fickle = [
         pair
         for pair in pairs
-        if pair.better and pair.before and (pair.before.varies or pair.before.outcome is Outcome.CRASH)
+        if pair.movement is Movement.FIXED
+        and pair.before
+        and (pair.before.varies or pair.before.outcome is Outcome.CRASH)
     ]
-    hangs = [
-        pair for pair in worse if pair.after and pair.after.outcome is Outcome.TIMEOUT
-    ]  # too slow to repeat
-    return [pair for pair in (*worse, *fickle) if pair not in hangs]
+    # A hang is too slow to repeat.
+    return [pair for pair in (*suspect, *fickle) if pair.after and pair.after.outcome is not Outcome.TIMEOUT]

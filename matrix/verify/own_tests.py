@@ -1,84 +1,180 @@
-"""The tests that a change brings, as the cases of its verification."""
+"""The tests of a clone on both sides of a change, and which of them are the change's own."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.cases import Case
+from harness.cases import Case, CaseError
 from harness.kinds.pytest import test_files
 from harness.kinds.pytest.test_files import Root
 from matrix.cases.catalog import Catalog
 from matrix.cases.pytest_cases import SelectedFile, selected_by
-from matrix.verify import altered_tests
+from matrix.cells.cell import Cell
+from matrix.running.pool import RunnerPool
+from matrix.verify import altered_tests, definitions
 from matrix.verify.altered_tests import Alterations
 from matrix.verify.checkout import Difference
+from matrix.verify.halves import Halves
 from matrix.verify.revisions import Revision
 
 _MOST_BESIDE = 30  # of one file's other tests. A larger file is left to the guard, which goes by coverage
 _AROUND_TESTS = ("tests", "conftest.py", *test_files.CONFIGURATIONS)
+_WHOLE_FILE = ""  # the name of the case that stands for a file which cannot be collected, or skips itself
+
+_Collected = Mapping[str, Case]  # one file's tests, by what follows `FILE::` in their ids
 
 
 @dataclass
 class SelectedTests:
+    """Tests as the change leaves them."""
+
     named: list[Case] = field(default_factory=list)
-    beside: list[Case] = field(default_factory=list)  # the rest of their files
+    beside: list[Case] = field(default_factory=list)
     earlier: dict[str, Case] = field(default_factory=dict)  # by id, what runs before the change in its place
+
+    def add_old(self, old: Case, new: Case) -> None:
+        """An old test's baseline is the old file on the old TVM."""
+        self.beside.append(new)
+        self.earlier[new.id] = replace(old, id=new.id, cells=new.cells)
 
 
 class OwnTests:
     """`scratch` holds the files of a commit for as long as they are needed."""
 
     def __init__(self, difference: Difference, scratch: Path) -> None:
-        self._difference = difference
-        self._scratch = scratch
-        self.root = _root(difference.after, scratch / "after")
-        self.altered: dict[str, Alterations] = {}  # by the file's path in the repository
-        for file in difference.files:
-            new = file.new or ""
-            if new.startswith("tests/") and self.root.is_test_file(Path(new)):
-                old = difference.before.files(file.old).get(file.old) if file.old else None
-                found = altered_tests.between(old, (self.root.folder / new).read_bytes())
-                if found.own or found.through_helpers:
-                    self.altered[new] = found
+        self.old_root = _root(difference.before, scratch / "before")
+        self._new_root = _root(difference.after, scratch / "after")
+        changed = {
+            file.new: file.old for file in difference.files if file.new and file.new.startswith("tests/")
+        }
+        self._old_names = {new: old for new, old in changed.items() if old}
+        self.files = [  # those whose tests may differ between the sides
+            name for name in changed if self._new_root.is_test_file(Path(name)) and self._has_other_code(name)
+        ]
+        self.files += [
+            name for name in dict.fromkeys(self._users_of(list(changed))) if name not in self.files
+        ]
 
-    def cases(self, catalog: Catalog, *, old_ones_before: bool) -> SelectedTests:
-        """`old_ones_before` is for a change to tests alone. A test that is new then runs on both sides."""
+    def select(self, pool: RunnerPool, cells: Halves, *, use_cache: bool) -> SelectedTests:
+        """The new and altered tests are named, and run as the change leaves them on both sides. Where TVM is
+        the same on both, the change is in the tests, so the old ones run before it."""
+        befores, afters = zip(*cells, strict=True)
+        same_tvm = befores == afters
+        new = _collect(Catalog(pool, afters, use_cache=use_cache), self._new_root, self.files)
+        # Collecting under emulation takes a minute, and is needed only where the tests depend on the cell.
+        alike = not any(case.cells for tests in new.values() for case in tests.values())
+        collecting = (alike and _native(pool, befores)) or befores
+        old_files = [self._old_name(file) for file in self.files]
+        old = _collect(Catalog(pool, collecting, use_cache=use_cache), self.old_root, old_files)
         found = SelectedTests()
-        every = _collect(catalog, self.root, list(self.altered))
-        for file, alterations in self.altered.items():
-            cases = [case for case in every if case.operators == (file,)]
-            named = [case for case in cases if _among(case, file, alterations.own)]
-            others = [case for case in cases if case not in named]
-            if len(others) > _MOST_BESIDE:
-                others = [case for case in others if _among(case, file, alterations.through_helpers)]
-            found.named += named
-            found.beside += others[:: len(others) // (_MOST_BESIDE + 1) + 1]
-        if old_ones_before:
-            found.earlier = self._earlier(catalog, [*found.named, *found.beside])
+        for file in self.files:
+            alterations = altered_tests.between(*self._sources(file))
+            was, now = old[self._old_name(file)], new[file]
+            named = [
+                name for name, case in now.items() if name not in was or _among(case, file, alterations.own)
+            ]
+            found.named += [now[name] for name in named]
+            for name in named if same_tvm else ():
+                if twin := _in_place_of(name, was):
+                    found.earlier[now[name].id] = replace(twin, id=now[name].id, cells=now[name].cells)
+            for name in _beside(was, named, self._old_name(file), alterations):
+                if twin := _in_place_of(name, now):
+                    found.add_old(was[name], replace(twin, id=f"{file}::{name}"))
         return found
 
-    def _earlier(self, catalog: Catalog, cases: Sequence[Case]) -> dict[str, Case]:
-        root = _root(self._difference.before, self._scratch / "before")
-        files = [file for file in self.altered if (root.folder / file).is_file()]
-        old = {case.id: case for case in _collect(catalog, root, files)}
-        # A file that could not be collected stands for each of its tests.
-        twins = {case.id: old.get(case.id) or old.get(case.operators[0]) for case in cases}
-        return {
-            case.id: replace(twin, id=case.id, cells=case.cells) for case in cases if (twin := twins[case.id])
-        }
+    def follow(self, old_tests: Sequence[Case], catalog: Catalog) -> SelectedTests:
+        """Tests of the base, as the change leaves them in the catalog's cells. It may have deleted some."""
+        new_names = {old: new for new, old in self._old_names.items()}
+        by_file = defaultdict(list)
+        for case in old_tests:
+            by_file[case.id.partition("::")[0]].append(case)
+        found = SelectedTests()
+        for old_file, cases in by_file.items():
+            file = new_names.get(old_file, old_file)
+            if not (self._new_root.folder / file).is_file():
+                continue
+            if _read(self._new_root, file).draft == _read(self.old_root, old_file).draft:
+                found.beside += cases
+                continue
+            now = _collect(catalog, self._new_root, [file])[file]
+            for case in cases:
+                if twin := _in_place_of(_name(case), now):
+                    found.add_old(
+                        case, replace(twin, id=file + case.id.removeprefix(old_file), cells=case.cells)
+                    )
+        return found
+
+    def _old_name(self, file: str) -> str:
+        return self._old_names.get(file, file)
+
+    def _sources(self, file: str) -> tuple[bytes | None, bytes]:
+        old = self.old_root.folder / self._old_name(file)
+        return old.read_bytes() if old.is_file() else None, (self._new_root.folder / file).read_bytes()
+
+    def _has_other_code(self, file: str) -> bool:
+        old, new = self._sources(file)
+        return bool(definitions.of(old) or definitions.of(new)) and not definitions.same_code(old, new)
+
+    def _users_of(self, changed: Sequence[str]) -> Iterator[str]:
+        """The test files that take in one of these, as a table of cases or a base class. Every test takes in
+        its conftest.py, so a change to that is left to the guard."""
+        root = self._new_root
+        helpers = {name for name in changed if Path(name).name not in ("conftest.py", "__init__.py")}
+        stems = b"|".join(re.escape(Path(name).stem.encode()) for name in sorted(helpers))
+        for path in sorted((root.folder / "tests").rglob("*.py")) if helpers else ():
+            file = path.relative_to(root.folder).as_posix()
+            if (
+                root.is_test_file(path)
+                and path.is_file()
+                and re.search(rb"\b(%s)\b" % stems, path.read_bytes())
+            ):
+                try:
+                    taken_in = _read(root, file).draft.bundle.files
+                except CaseError:  # the user did not ask for this file
+                    continue
+                if (helpers - {file}) & taken_in.keys():
+                    yield file
+
+
+def _beside(old: _Collected, named: Sequence[str], file: str, alterations: Alterations) -> list[str]:
+    """All of a small file's other tests. Of a large one's, a sample of those that are near the change."""
+    others = [name for name in old if name not in named and name != _WHOLE_FILE]
+    if len(others) > _MOST_BESIDE and _WHOLE_FILE not in named:
+        functions = alterations.through_helpers | {name.partition("[")[0] for name in named}
+        others = [name for name in others if _among(old[name], file, functions)]
+    return others[:: len(others) // (_MOST_BESIDE + 1) + 1]
+
+
+def _in_place_of(name: str, tests: _Collected) -> Case | None:
+    """A file that cannot be collected stands for each of its tests."""
+    return tests.get(name) or tests.get(_WHOLE_FILE)
 
 
 def _among(case: Case, file: str, selectors: frozenset[str]) -> bool:
-    return any(selected_by(selector, case.id, file) for selector in selectors)
+    return _name(case) == _WHOLE_FILE or any(selected_by(selector, case.id, file) for selector in selectors)
 
 
-def _collect(catalog: Catalog, root: Root, files: Sequence[str]) -> list[Case]:
-    selected = [
-        SelectedFile(Path(name), root, test_files.read(root.folder / name, root), {""}) for name in files
-    ]
-    return catalog.tests(selected)
+def _name(test: Case) -> str:
+    return test.id.partition("::")[2]
+
+
+def _native(pool: RunnerPool, cells: Sequence[Cell]) -> list[Cell]:
+    return [cell for cell in cells if cell.arch == pool.workspace.engine(cell.arch).arch]
+
+
+def _read(root: Root, file: str) -> SelectedFile:
+    return SelectedFile(Path(file), root, test_files.read(root.folder / file, root), {""})
+
+
+def _collect(catalog: Catalog, root: Root, files: Sequence[str]) -> dict[str, _Collected]:
+    found: dict[str, dict[str, Case]] = {file: {} for file in files}
+    for case in catalog.tests([_read(root, file) for file in files if (root.folder / file).is_file()]):
+        found[case.id.partition("::")[0]][_name(case)] = case
+    return dict(found)
 
 
 def _root(revision: Revision, scratch: Path) -> Root:

@@ -15,6 +15,7 @@ from matrix.verify import elsewhere
 from matrix.verify.findings import Findings, remark, state
 from reports import changes, merge, output
 from reports.changes import Pair
+from reports.compare import Movement
 from reports.escaping import code, markdown, terminal
 from reports.outfolder import HALVES, OutFolder
 from reports.ruling import Ruling
@@ -25,6 +26,7 @@ FORMAT = 1  # of verdict.json
 _ROWS = 40
 _ITEMS = 12
 _COMMENT_ROOM = 14_000  # characters for each of four tables: a comment on GitHub may have 65,536
+_NO_PROOF = "Why this is no proof"
 _MARKS = {0: "✅", 1: "❌", 3: "⚠️"}
 
 
@@ -37,7 +39,7 @@ def write(findings: Findings, out: Path) -> None:
         change=f"{change.kind.capitalize()} {change.name}, SHA-256 {change.sha256}",
         reasons=(*findings.reasons()[:_ITEMS], findings.guarded()),
         caveats=(*findings.caveats(), *_left_out(findings)),
-        gaps=tuple(_first([_flat(gap) for gap in comparison.gaps])),
+        gaps=tuple(_first(_doubts(findings))),
         changes=tuple(changes.among(comparison.pairs)),
         summary=summary(findings),
         record=json.dumps(_record(findings), indent=1, default=msgspec.to_builtins) + "\n",
@@ -47,6 +49,10 @@ def write(findings: Findings, out: Path) -> None:
             merge.merge(replace(run, ruling=ruling) for run in comparison.judged_runs()), draft
         )
         (draft / HALVES).write_bytes(elsewhere.pack(comparison, change.sha256))
+
+
+def _doubts(findings: Findings) -> list[str]:
+    return [_flat(str(doubt)) for doubt in findings.comparison.doubts]
 
 
 def _left_out(findings: Findings) -> list[str]:
@@ -59,7 +65,7 @@ def summary(findings: Findings) -> str:
     parts = [
         f"## {_MARKS[comparison.exit_code]} tvm-matrix verify: {findings.title}",
         " ".join(markdown(reason, 500) for reason in [*findings.reasons()[:_ITEMS], *findings.caveats()]),
-        _table(["What is missing"], [[markdown(_flat(gap), 600)] for gap in comparison.gaps]),
+        _table([_NO_PROOF], [[markdown(doubt, 600)] for doubt in _doubts(findings)]),
         _table(
             ["Case", "Cell", "Before", "After", ""],
             [
@@ -83,8 +89,11 @@ def summary(findings: Findings) -> str:
             ]
         ),
         _table(
-            ["Cell", "TVM before", "TVM after", "With", "Ran"],
-            [_cell(old.cell, new.cell) for old, new in zip(comparison.before, comparison.after, strict=True)],
+            ["Cell", "TVM before", "TVM after", "With", "Ran", "Cases judged"],
+            [
+                [*_cell(old.cell, new.cell), f"{sum(result.outcome.judged for result in new.results):,}"]
+                for old, new in zip(comparison.before, comparison.after, strict=True)
+            ],
         ),
     ]
     if stale := findings.stale():
@@ -107,10 +116,11 @@ def show(findings: Findings, console: Console) -> None:
     for index, pair in enumerate(rows[:_ROWS]):
         if not index or pair.case != rows[index - 1].case:
             add(pair.case, "bold")
-        style = "bold red" if pair.worse else "green" if pair.better else ""
+        fixed = pair.movement is Movement.FIXED
+        style = "bold red" if pair.worse else "green" if fixed else ""
         width = max(len(other.cell) for other in rows)
         add(f"{pair.cell:{width}}  {state(pair.before)} -> {state(pair.after)}", style, 2)
-        if not pair.better and (said := remark(pair)):
+        if not fixed and (said := remark(pair)):
             add(said[:450], "dim", 4)
     if len(rows) > _ROWS:
         add(f"and {len(rows) - _ROWS:,} more in verdict.json", "dim")
@@ -118,7 +128,7 @@ def show(findings: Findings, console: Console) -> None:
     for title, items in [
         ("Expectations that the change makes stale", stale),
         ("Left out of the change", list(change.left_out)),
-        ("What is missing", [_flat(gap) for gap in comparison.gaps]),
+        (_NO_PROOF, _doubts(findings)),
     ]:
         if items:
             lines += [Text(), Text(title, "bold")]
@@ -138,7 +148,7 @@ def _record(findings: Findings) -> dict[str, object]:
         "verdict": comparison.verdict,
         "exit_code": comparison.exit_code,
         "reasons": [*findings.reasons(), *findings.caveats()],
-        "gaps": comparison.gaps,
+        "gaps": list(map(str, comparison.doubts)),
         "change": findings.change,
         "named": sorted(comparison.named),
         "fixed": comparison.fixed,
@@ -154,9 +164,10 @@ def _record(findings: Findings) -> dict[str, object]:
                 "before": pair.before and pair.before.outcome,
                 "after": pair.after and pair.after.outcome,
                 "before_cached": bool(pair.before and pair.before.cached),
-                "better": pair.better,
+                "movement": pair.movement,
+                "better": pair.movement is Movement.FIXED,
                 "worse": pair.worse,
-                "another_answer": pair.another_answer,
+                "another_answer": bool(pair.other_answer),
                 "remark": remark(pair),
             }
             for pair in comparison.pairs

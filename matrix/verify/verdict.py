@@ -1,19 +1,24 @@
-"""The verdict, from each case's results before and after the change."""
+"""The verdict: a fold over what each case did in each cell, and over the doubts."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
 from harness.results import Outcome, Result, Stage
+from matrix.verify.doubt import Doubt
 from reports import wording
-from reports.changes import Pair, always_failing, failing, right
+from reports.changes import Pair
+from reports.compare import Movement, Reason, Standing, standing
 from reports.run import CellRun
 
-__all__ = ["Drift", "Pair", "Verdict", "Verification"]
+SELF_CHECK = "(self-check)"  # it counts as a case only where the change makes it fail
+
+_RIGHT_NOW = (Movement.FIXED, Movement.STILL_RIGHT)
+_NOT_MEANT_FOR_THE_CELL = (Reason.SKIPPED, Reason.XFAIL)
 
 
 class Verdict(StrEnum):
@@ -24,23 +29,16 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Drift:
-    """How the change's base differs from the TVM that a cell has before the change."""
-
-    cell: str
-    places: tuple[str, ...]
-    precise: bool = True  # they are what the change touches or calls, and not just the files that it is in
-    cause: str = ""  # with its remedy, where it is not that the release differs in `places`
-    only_worse: bool = False  # the TVM after the change is sound, so what it leaves unfixed is unfixed
-
-
-@dataclass(frozen=True)
 class Verification:
+    """The results of both sides of a change, with what is known of how they were made."""
+
     before: Sequence[CellRun]
     after: Sequence[CellRun]  # the same cells, in the same order
     named: Collection[str]
     optional: Collection[str] = ()  # of those, the ones that may go without a comparison
-    drift: tuple[Drift, ...] = ()
+    doubts_of_setup: tuple[Doubt, ...] = ()
+    traced: Collection[str] = ()  # the cases that a trace shows to run the changed code
+    added_cells: Collection[str] = ()  # those that the guard added to the user's
 
     @cached_property
     def by_case(self) -> dict[str, list[Pair]]:
@@ -50,121 +48,111 @@ class Verification:
             for case in old.plan.cases_of(old.cell.id):
                 pair = Pair(case, old.cell.id, before.get(case), after.get(case), case in self.named)
                 pairs[case].append(pair)
+            if new.cell.failed_self_check and not (old.cell.failed_self_check or old.cell.problem):
+                failure = new.cell.failed_self_check
+                pairs[SELF_CHECK].append(Pair(SELF_CHECK, old.cell.id, Result(Outcome.PASS), failure))
         return dict(pairs)
 
     @cached_property
     def pairs(self) -> list[Pair]:
         return [pair for pairs in self.by_case.values() for pair in pairs]
 
-    def telling(self, case: str) -> list[Pair]:
-        """A case's pairs, less those in which it does not apply."""
-        return [pair for pair in self.by_case.get(case, ()) if not pair.set_aside]
+    @cached_property
+    def selected_cells(self) -> list[str]:
+        return [run.cell.id for run in self.after if run.cell.id not in self.added_cells]
+
+    def applicable(self, case: str) -> list[Pair]:
+        """A case's pairs, less those of the cells for which it is not meant."""
+        return [pair for pair in self.by_case.get(case, ()) if pair.reason not in _NOT_MEANT_FOR_THE_CELL]
+
+    def right_in(self, case: str) -> list[str]:
+        """The cells in which a case is right after the change."""
+        return [pair.cell for pair in self.by_case[case] if pair.movement in _RIGHT_NOW]
 
     @cached_property
     def reproduced(self) -> list[str]:
         """The named cases that failed at every try before, in some cell; with none named, all that did."""
         return [
             case
-            for case in self.by_case
-            if (case in self.named or not self.named)
-            and any(always_failing(pair.before) and not pair.by_chance for pair in self.telling(case))
-        ]
-
-    @cached_property
-    def unfixed(self) -> list[str]:
-        """The named cases that failed before, if only at one try, and are not right in every cell now."""
-        return [
-            case
-            for case in self.by_case
-            if case in self.named
-            and any(failing(pair.before) for pair in self.telling(case))
-            and not all(right(pair.after) for pair in self.telling(case))
+            for case, pairs in self.by_case.items()
+            if (case in self.named or not self.named) and any(map(_failed_before, pairs))
         ]
 
     @cached_property
     def fixed(self) -> list[str]:
-        """The reproduced cases that are now right in every cell."""
-        return [case for case in self.reproduced if all(right(pair.after) for pair in self.telling(case))]
+        """The reproduced cases that are now right wherever they apply."""
+        return [
+            case
+            for case in self.reproduced
+            if all(pair.movement in _RIGHT_NOW for pair in self.applicable(case))
+        ]
+
+    @cached_property
+    def unfixed(self) -> list[str]:
+        """The named cases that still fail in some cell."""
+        failing = (pair for pair in self.pairs if pair.named and _still_fails(pair))
+        return list(dict.fromkeys(pair.case for pair in failing))
 
     @cached_property
     def never_compared(self) -> list[str]:
-        """Named cases that prove nothing either way."""
+        """The named cases that no cell compared before the change."""
         return [
             case
             for case in sorted(self.named)
             if all(
-                pair.complete and not (right(pair.before) or failing(pair.before))
-                for pair in self.telling(case)
+                pair.complete and pair.before and standing(pair.before) is Standing.UNCOMPARED
+                for pair in self.applicable(case)
             )
         ]
 
     @cached_property
-    def failures(self) -> list[Pair]:
-        """What speaks against the change."""
-        left = [pair for case in self.unfixed for pair in self.telling(case) if not right(pair.after)]
-        return [*left, *(pair for pair in self.pairs if pair.worse)]
-
-    @property
-    def failing_cells(self) -> set[str]:
-        return {pair.cell for pair in self.failures}
-
-    @cached_property
-    def doubts(self) -> list[str]:
-        """Why the failures may not be the change's."""
-        found = []
-        for drift in self.drift:
-            failures = [pair for pair in self.failures if pair.cell == drift.cell]
-            failures = [pair for pair in failures if pair.worse or not drift.only_worse]
-            if any(drift.precise or _is_new_error(pair) for pair in failures):
-                places = wording.listing(drift.places, limit=4)
-                found.append(
-                    drift.cause
-                    or f"The change's base differs from the release in {places}, so the "
-                    "failures may be the release's. Build the base, and give it with --tree."
-                )
-        for pair in (
-            pair for pair in self.failures if all(map(_cannot_be_collected, (pair.before, pair.after)))
-        ):
-            found.append(f"{pair.case} cannot be collected, before or after the change.")
-        return list(dict.fromkeys(found))
-
-    @cached_property
-    def gaps(self) -> list[str]:
-        """Why this is no proof, whatever the results say."""
-        found = []
-        for half, runs in (("before", self.before), ("after", self.after)):
-            for run in runs:
-                where = f"{run.cell.id}, {half} the change"
-                broken = [result for result in run.results if result.outcome is Outcome.BROKEN]
-                found += [f"{where}: {result.case} is broken: {result.message}" for result in broken]
-                planned = run.plan.cases_of(run.cell.id)
-                if run.cell.problem:
-                    found.append(f"{where}: {run.cell.problem}")
-                elif missing := set(planned) - {result.case for result in run.results}:
-                    found.append(f"{where}: there is no result for {min(missing)}.")
-                elif planned and not broken and not any(result.outcome.judged for result in run.results):
-                    found.append(f"{where}: no case was judged.")
+    def gaps(self) -> list[Doubt]:
+        """The doubts that come of results which are broken or missing."""
+        found = [
+            Doubt(f"{run.cell.id}, {side} the change: {gap}", cell=run.cell.id)
+            for side, runs in (("before", self.before), ("after", self.after))
+            for run in runs
+            for gap in _gaps(run)
+        ]
+        for pair in (pair for pair in self.pairs if pair.reason is Reason.UNFINISHED):
+            said = next(r.message for r in (pair.after, pair.before) if r and r.transient)
+            found.append(Doubt(f"In {pair.cell}, {pair.case} {pair.reason}.", said, pair.cell))
         for case in self.never_compared:
             results = [pair.after for pair in self.by_case.get(case, ()) if pair.after]
             if case not in self.optional and not any(result.outcome.judged for result in results):
-                found.append(wording.never_compared(case, results))
+                found.append(Doubt(wording.never_compared(case, results)))
         if self.named and len(self.never_compared) == len(self.named):
-            found.append("No named case was compared in any cell before the change.")
-        return found + self.doubts
+            found.append(Doubt("No named case was compared in any cell before the change."))
+        return found
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        """All of them, with the gaps first."""
+        failing_cells = {pair.cell for pair in self.pairs if self._speaks_against(pair)}
+        found = [
+            *self.gaps,
+            *(
+                each
+                for each in self.doubts_of_setup
+                if each.cell in failing_cells or not each.only_on_failure
+            ),
+            *self._doubts_of_cases(),
+        ]
+        if self.fixed and not (self.gaps or failing_cells):
+            found += self._cells_without_evidence()
+        return list({str(doubt): doubt for doubt in found}.values())
 
     @cached_property
     def verdict(self) -> Verdict:
         if any(pair.worse for pair in self.pairs):
             return Verdict.REGRESSED
-        if self.gaps or self.unfixed:
-            return Verdict.NOT_FIXED
-        if not self.reproduced:
-            return Verdict.NOT_REPRODUCED
-        return Verdict.FIXED if self.fixed else Verdict.NOT_FIXED
+        if self.fixed and not (self.unfixed or self.doubts):
+            return Verdict.FIXED
+        return Verdict.NOT_FIXED if self.reproduced or self.unfixed or self.doubts else Verdict.NOT_REPRODUCED
 
     @property
     def exit_code(self) -> int:
-        return 3 if self.gaps else int(self.verdict is not Verdict.FIXED)
+        return 3 if self.doubts else int(self.verdict is not Verdict.FIXED)
 
     def judged_runs(self) -> list[CellRun]:
         """The runs after the change, in which a result is unexpected only if it speaks against the change."""
@@ -176,14 +164,16 @@ class Verification:
                 return result
             if pair.worse:
                 return replace(result, expected=False, reason="The change makes this worse.")
-            if pair.case in self.unfixed and not (right(result) or pair.set_aside):
+            if self._speaks_against(pair):
                 return replace(result, expected=False, reason="The change does not fix this.")
+            if pair.movement is Movement.UNKNOWN:
+                return replace(result, expected=False, reason=f"This {pair.reason}.")
             if result.expected:
                 return result
-            reason = "" if right(result) else "This was no better before the change."
+            reason = "" if pair.movement in _RIGHT_NOW else "This was no better before the change."
             return replace(result, expected=True, reason=reason, issue="")
 
-        # Whether the named cases were compared is for the verdict to say: it knows both halves.
+        # Whether the named cases were compared is for the verdict to say: it knows both sides.
         return [
             replace(
                 run,
@@ -193,10 +183,60 @@ class Verification:
             for run in self.after
         ]
 
+    def _speaks_against(self, pair: Pair) -> bool:
+        return pair.worse or (pair.named and _still_fails(pair))
 
-def _is_new_error(pair: Pair) -> bool:
-    stopped = pair.after is not None and pair.after.outcome.against_tvm and not pair.after.outcome.wrong
-    return stopped and (pair.differs or pair.another_error)
+    def _doubts_of_cases(self) -> Iterator[Doubt]:
+        for pair in self.pairs:
+            if pair.named and all(map(_cannot_be_collected, (pair.before, pair.after))):
+                yield Doubt(f"{pair.case} cannot be collected, before or after the change.")
+            elif pair.movement is Movement.UNKNOWN and pair.complete and not self._speaks_against(pair):
+                yield Doubt(
+                    f"In {pair.cell}, {pair.case} {pair.reason}, so the change may have made it worse.",
+                    "Verify again with --no-cache, or look at it with `run` on each side.",
+                    pair.cell,
+                )
+            elif pair.named and pair.reason is Reason.UNCOMPARED and pair.case in self.reproduced:
+                assert pair.after
+                yield Doubt(
+                    f"In {pair.cell}, {pair.case} {pair.reason} ({wording.sentence(pair.after)}).",
+                    "Give it stored outputs, or name a case that this cell can compare.",
+                    pair.cell,
+                )
+
+    def _cells_without_evidence(self) -> Iterator[Doubt]:
+        """A case is known to reach the change if the change fixes it somewhere, or if its trace shows so."""
+        reaching = {*self.traced, *(pair.case for pair in self.pairs if pair.movement is Movement.FIXED)}
+        shown = {pair.cell for pair in self.pairs if pair.case in reaching and pair.movement in _RIGHT_NOW}
+        for cell in (cell for cell in self.selected_cells if cell not in shown):
+            yield Doubt(
+                f"In {cell}, no case that reaches the change was judged right.",
+                "Name a case that the change fixes and that runs there: a model, with --case, runs in every "
+                "cell. With a built tree, tests need a --tree of the cell's own architecture.",
+                cell,
+            )
+
+
+def _gaps(run: CellRun) -> Iterator[str]:
+    broken = [result for result in run.results if Outcome.BROKEN in (result.outcome, *result.seen)]
+    yield from (f"{result.case} is broken: {result.message}" for result in broken)
+    planned = run.plan.cases_of(run.cell.id)
+    if run.cell.problem:
+        yield run.cell.problem
+    elif missing := set(planned) - {result.case for result in run.results}:
+        yield f"there is no result for {min(missing)}."
+    elif planned and not broken and not any(result.outcome.judged for result in run.results):
+        yield "no case was judged."
+
+
+def _failed_before(pair: Pair) -> bool:
+    """At every try: any other failure may end by chance."""
+    counts = pair.movement is not Movement.NOT_APPLICABLE
+    return counts and pair.before is not None and standing(pair.before) is Standing.FAILING
+
+
+def _still_fails(pair: Pair) -> bool:
+    return pair.complete and pair.movement in (Movement.STILL_FAILING, Movement.WORSE, Movement.UNKNOWN)
 
 
 def _cannot_be_collected(result: Result | None) -> bool:

@@ -124,7 +124,7 @@ def test_only_another_tools_single_files_are_compared_whatever_their_names(diges
     [
         ({"tvm_hash": "b"}, True),
         ({}, False),
-        ({"tvm_hash": "b", "varies": True}, False),
+        ({"tvm_hash": "b", "varies": True}, True),
         ({"tvm_hash": "b", "digest": "other"}, False),
     ],
 )
@@ -133,3 +133,4 @@ def test_another_wrong_answer_is_a_change(fields, shown):
     said = [wording.change(change) for change in since([before], [replace(before, **fields)])]
     assert len(said) == shown
     assert all("still wrong-value, but another wrong answer" in text for text in said)
+    assert not since([replace(before, varies=True)], [replace(before, **fields)])

@@ -80,7 +80,7 @@ def check_out(packages, root):
     shutil.copytree(packages / "tvm", root / "python/tvm", ignore=ignored)
     shutil.copytree(packages / "tvm/include", root / "include")
     (root / "src").mkdir(exist_ok=True)
-    (root / "src/binary.cc").write_text("// subtract\n")
+    (root / "src/binary.cc").write_text("int subtract = ADD;\n")
     (root / ".gitignore").write_text("/build*/\npython/tvm_ffi/\npython/tvm/_version.py\n")
     return root
 

@@ -1,6 +1,7 @@
 """What `verify --tree` puts before and after a change, and what it says of that. No cell is started."""
 
 import shutil
+import time
 from dataclasses import replace
 
 import pytest
@@ -25,7 +26,7 @@ class Tried:
         self.change, _ = tree_change.read(trees, before, **asked)
         (selected,) = cells.select(workspace.config, [cell])
         self.before, self.after = (half.tvm for half in self.change.halves(workspace, selected))
-        self.drift = self.change.drift(workspace, selected)
+        self.doubts = " ".join(map(str, self.change.doubts(workspace, selected)))
         self.said = " ".join(self.change.caveats())
 
     def both(self, name):
@@ -62,8 +63,8 @@ def test_a_change_to_python_has_the_same_libraries_on_both_sides(tree, tried):
     assert found.both("python/tvm/new.py") == (None, b"new\n")
     assert found.both("python/tvm/topi/old.py") == (b"unused = True\n", None)
     assert all(found.both("python/tvm/_version.py"))
-    assert (found.drift, found.said) == (
-        None,
+    assert (found.doubts, found.said) == (
+        "",
         "Before the change ran the base's Python on the tree's own libraries.",
     )
 
@@ -88,7 +89,7 @@ def test_a_commit_is_tried_whatever_python_the_tree_has(tree, tried, new_tree):
     tree.write("python/tvm/in_hand.py", "work\n")
     found = tried(clone=clone.root, commit="HEAD")
     assert (found.both(POOL)[1], found.both("python/tvm/in_hand.py")) == (b"fixed\n", (None, None))
-    assert found.drift is None
+    assert not found.doubts
 
 
 @pytest.mark.parametrize("applied", [True, False])
@@ -120,19 +121,61 @@ def test_before_a_change_to_cxx_comes_a_saved_copy_with_the_bases_python(tried, 
     assert found.before.build.digest != found.after.build.digest
     assert found.both(POOL)[0].startswith(b"size_0")
     assert (found.before.may_be_faulty, found.after.may_be_faulty) == (False, True)
-    assert (found.drift, "a saved copy of the libraries" in found.said) == (None, True)
+    assert (found.doubts, "a saved copy of the libraries" in found.said) == ("", True)
 
 
 @pytest.mark.usefixtures("saved")
 def test_or_a_second_tree_which_is_held_against_the_base(tried, new_tree):
     second = new_tree("second")
     found = tried(before=[second.root])
-    assert (found.drift, found.said) == (None, "Before the change ran a second tree.")
+    assert (found.doubts, found.said) == ("", "Before the change ran a second tree.")
     second.write("src/runtime/vm.cc", "long registers;\n")
     second.build("another")
     found = tried(before=[second.root])
-    assert "The second tree has other C++ than the change, in src/runtime/vm.cc." in found.said
-    assert found.drift.only_worse
+    assert "The second tree has other C++ than its commit, in src/runtime/vm.cc." in found.doubts
+
+
+def test_a_second_tree_is_held_against_the_tree_where_a_patch_names_no_base(
+    tree, tried, saved, new_tree, tmp_path
+):
+    (tmp_path / "fix.diff").write_bytes(tree.git("diff"))
+    second = new_tree("second")
+    assert not tried(patch=tmp_path / "fix.diff", before=[second.root]).doubts
+    second.write("src/runtime/vm.cc", "long registers;\n")
+    second.build("another")
+    assert "src/runtime/vm.cc" in tried(patch=tmp_path / "fix.diff", before=[second.root]).doubts
+
+
+@pytest.mark.parametrize("upstream_changes", ["src/runtime/vm.cc", "src/pool.cc"])
+@pytest.mark.parametrize("committed", ["before the copy", "after it"])
+def test_a_saved_copy_that_is_older_than_the_base_is_no_proof(tree, tried, upstream_changes, committed):
+    copy = shutil.copytree(tree.root / "build/lib", tree.root / "build-saved/lib")
+    later = f"@{int(time.time()) + 60} +0000"
+    tree.git("switch", "main")
+    tree.write(upstream_changes, "int upstream;\n")
+    tree.git(
+        "commit",
+        "-am",
+        "Upstream moves on",
+        **({"GIT_COMMITTER_DATE": later} if committed == "after it" else {}),
+    )
+    tree.git("switch", "fix")
+    tree.git("rebase", "main", GIT_COMMITTER_DATE=later)
+    tree.write("src/pool.cc", "long size;\n")
+    tree.build("changed")
+    assert (
+        f"The libraries of --before are older than the base's {upstream_changes}."
+        in tried(before=[copy]).doubts
+    )
+
+
+@pytest.mark.parametrize("as_a_patch", [False, True])
+def test_other_libraries_before_a_change_to_comments_are_no_proof(tree, tried, saved, as_a_patch, tmp_path):
+    tree.write("src/pool.cc", "/* Its size. */ int size; // in bytes\n")
+    tree.build("changed")
+    (tmp_path / "fix.diff").write_bytes(tree.git("diff"))
+    found = tried(before=[saved], patch=tmp_path / "fix.diff" if as_a_patch else None)
+    assert found.doubts.startswith("The change alters no compiled code")
 
 
 @pytest.mark.usefixtures("saved")
@@ -140,13 +183,13 @@ def test_or_else_the_release(tried):
     found = tried()
     assert found.before == Release()
     assert "ran the release, TVM 0.26.0" in found.said
-    assert (found.drift.only_worse, "--before" in found.drift.cause) == (True, True)
+    assert "A release ran before the change" in found.doubts
 
 
 def test_a_tree_that_is_no_clone_is_the_change_as_a_whole(tree, tried):
     shutil.rmtree(tree.root / ".git")
     first = tried()
-    assert (first.before, first.drift, first.change.identity.kind) == (Release(), None, "tree")
+    assert (first.before, first.doubts, first.change.identity.kind) == (Release(), "", "tree")
     tree.build("another")
     assert tried().change.identity.sha256 != first.change.identity.sha256
     with pytest.raises(UsageError, match="is not a clone"):
@@ -175,17 +218,16 @@ def test_a_saved_copy_must_be_one_and_whole(tree, tried, saved):
         tried(before=[saved])
 
 
-def test_a_build_of_other_cxx_casts_doubt_on_a_failure_of_python(tree, tried):
+def test_a_build_of_other_cxx_is_no_proof_of_a_change_to_python(tree, tried):
     tree.write(POOL, "fixed\n")
     tree.commit("The fix")
     tree.touch_after_the_build("src/pool.cc")
     found = tried()
-    assert "was built before src/pool.cc last changed" in found.said
-    assert (found.drift.only_worse, "src/pool.cc" in found.drift.cause) == (False, True)
+    assert "was built before src/pool.cc last changed" in found.doubts
     tree.write("src/pool.cc", "long size;\n")
     tree.commit("Later work")
     tree.build("later")
-    assert "has other C++ than the change, in src/pool.cc" in tried(commit="HEAD~").drift.cause
+    assert "has other C++ than its commit, in src/pool.cc" in tried(commit="HEAD~").doubts
 
 
 def test_a_change_to_the_runtime_is_not_proved_on_the_released_one(tree, tried):
@@ -193,8 +235,7 @@ def test_a_change_to_the_runtime_is_not_proved_on_the_released_one(tree, tried):
     tree.build("changed")
     found = tried(cell="tvm26-aarch64")
     assert (found.before, type(found.after)) == (BorrowedRuntime(Release()), BorrowedRuntime)
-    assert "The change to src/runtime/vm.cc did not run on AArch64." in found.said
-    assert (found.drift.only_worse, "built for AArch64" in found.drift.cause) == (False, True)
+    assert "released runtime, which lacks the change to src/runtime/vm.cc. Add a --tree" in found.doubts
 
 
 def test_an_aarch64_tree_serves_its_own_cells(tree, workspace, arm, tmp_path):

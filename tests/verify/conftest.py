@@ -32,9 +32,9 @@ class Repository:
         self.commit("Start")
         self.git("switch", "-c", "fix")
 
-    def git(self, *arguments):
+    def git(self, *arguments, **variables):
         settings = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-        environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1"}
+        environment = {"PATH": os.environ["PATH"], "GIT_CONFIG_NOSYSTEM": "1", **variables}
         return subprocess.check_output(["git", *settings, *arguments], cwd=self.root, env=environment)
 
     def write(self, name, text):

@@ -9,13 +9,16 @@ from xml.etree import ElementTree
 import pytest
 from rich.console import Console
 
-from harness.results import Evidence, Mode, Outcome, Result
+from harness.results import Element, Evidence, Mode, Outcome, Result, ScriptRun
 from matrix.verify import proof
 from matrix.verify.change import Identity
+from matrix.verify.doubt import Doubt
 from matrix.verify.findings import Findings
 from matrix.verify.guard.record import Guard
-from matrix.verify.verdict import Drift, Verification
+from matrix.verify.halves import is_deciding
+from matrix.verify.verdict import SELF_CHECK, Verification
 from reports import merge, output
+from reports.compare import Movement
 from reports.run import CellInfo, CellRun, Plan
 
 CELLS = [CellInfo(f"tvm27-{arch}", "tvm27", arch, versions={"tvm": "0.27"}) for arch in ("x86_64", "aarch64")]
@@ -27,7 +30,8 @@ def tried(*words):
 
 
 def answer(wrong, digest, **fields):
-    evidence = Evidence("y", "float32", (9,), 9, differing=wrong, wrong=wrong)
+    worst = Element((0,), str(float(ord(digest))), "0.0")
+    evidence = Evidence("y", "float32", (9,), 9, differing=wrong, wrong=wrong, worst=(worst,))
     return replace(tried("wrong-value", "wrong-value"), evidence=evidence, tvm_hash=digest, **fields)
 
 
@@ -47,6 +51,8 @@ RESULTS = {
     "other-three": answer(3, "b"),
     "nine": answer(9, "c"),
     "garbage": answer(9, "d", varies=True),
+    "script-fails": Result(Outcome.FAILED, script=ScriptRun(Outcome.FAILED, "It fails.")),
+    "model-alone": Result(Outcome.PASS, script=ScriptRun(Outcome.SKIPPED, "It needs a name.")),
     "unknown": Result(Outcome.ERROR, expected=False),
     "surprise": Result(Outcome.PASS, expected=False),
 }
@@ -83,7 +89,7 @@ def findings(comparison):
         ("wrong>disputed", "pass>pass", "not-fixed", 1),
         ("wrong>flaky", "pass>pass", "not-fixed", 1),
         ("wrong>skipped", "pass>pass", "not-fixed", 1),
-        ("crash>pass no-reference>no-reference", "pass>pass", "not-fixed", 1),
+        ("crash>pass no-reference>no-reference", "pass>pass", "not-fixed", 3),
         ("pass>pass", "wrong>pass", "not-reproduced", 1),
         ("skipped>pass pass>pass", "pass>pass", "not-reproduced", 1),
         ("wrong>pass", "pass>pass pass>error", "regressed", 1),
@@ -100,11 +106,15 @@ def findings(comparison):
         ("crash-or-wrong>pass", "pass>pass", "fixed", 0),
         ("wrong>pass", "crash-or-wrong>wrong", "fixed", 0),
         ("wrong>pass", "crash>crash-or-wrong", "fixed", 0),
-        ("wrong>pass", "hung-once>wrong", "fixed", 0),
+        ("wrong>pass", "hung-once>wrong", "regressed", 1),
+        ("wrong>pass", "wrong-once>wrong", "not-fixed", 3),
+        ("wrong>pass", "three>other-three", "regressed", 1),
+        ("script-fails>model-alone", "pass>pass", "not-fixed", 1),
+        ("wrong>pass skipped>skipped", "pass>pass", "not-fixed", 3),
         ("wrong>pass", "crash>garbage", "fixed", 0),
         ("wrong>pass", "known-crash>known", "fixed", 0),
         ("wrong>pass", "known-pass>known", "fixed", 0),
-        ("wrong>pass", "three>garbage", "fixed", 0),
+        ("wrong>pass", "three>garbage", "not-fixed", 3),
         ("wrong>pass", "nine>three", "fixed", 0),
         ("wrong>pass", "unsupported>error", "fixed", 0),
         ("wrong>pass", "three>nine", "regressed", 1),
@@ -157,28 +167,62 @@ def test_what_the_proof_falls_short_of_is_said():
     ]
     native = Verification(comparison.before[:1], comparison.after[:1], ("bug",))
     assert findings(native).caveats()[-1] == "No AArch64 cell was run."
+    assert findings(native).title == "fixed (AArch64 was not tested)"
     crossed = compare({"bug": "wrong>pass", "other": "pass>pass crossed>crossed"})
     assert findings(crossed).caveats()[-1].startswith("Cross mode made 1 result")
 
 
 def test_a_named_case_that_no_cell_compares_is_no_proof_beside_a_fix():
     comparison = compare({"bug": "wrong>pass", "idle": "skipped>skipped"}, named=("bug", "idle"))
-    assert (comparison.exit_code, comparison.gaps) == (3, ["No cell could compare idle: skipped"])
+    assert (comparison.exit_code, comparison.doubts) == (3, [Doubt("No cell could compare idle: skipped")])
     assert replace(comparison, optional={"idle"}).exit_code == 0
 
 
-def test_a_case_is_not_due_where_it_is_not_planned():
-    comparison = compare({"bug": "wrong>pass missing>missing"})
-    plan = replace(comparison.before[0].plan, unplanned=((CELLS[1].id, ("bug",)),))
+def only_on_x86(comparison, case):
+    plan = replace(comparison.before[0].plan, unplanned=((CELLS[1].id, (case,)),))
     before, after = ([replace(r, plan=plan) for r in half] for half in (comparison.before, comparison.after))
-    assert (comparison.exit_code, Verification(before, after, ("bug",)).exit_code) == (3, 0)
+    return replace(comparison, before=before, after=after)
+
+
+def test_a_cell_that_ran_nothing_is_no_proof():
+    comparison = only_on_x86(compare({"bug": "wrong>pass missing>missing"}), "bug")
+    assert (comparison.verdict, comparison.exit_code, comparison.gaps) == ("not-fixed", 3, [])
+    assert [doubt.cause for doubt in comparison.doubts] == [
+        "In tvm27-aarch64, no case that reaches the change was judged right."
+    ]
+    assert "right in every cell" not in proof.summary(findings(comparison))
+    assert replace(comparison, added_cells=[CELLS[1].id]).exit_code == 0
+
+
+def test_a_guard_case_speaks_for_a_cell_only_if_it_is_seen_to_reach_the_change():
+    comparison = only_on_x86(compare({"bug": "wrong>pass missing>missing", "other": "pass>pass"}), "bug")
+    assert comparison.exit_code == 3
+    traced = replace(comparison, traced={"other"})
+    assert (traced.exit_code, findings(traced).reasons()) == (
+        0,
+        [
+            "bug failed before, and is now right in tvm27-x86_64, but is not judged in tvm27-aarch64. "
+            "Nothing got worse."
+        ],
+    )
+
+
+def test_a_self_check_that_only_the_change_fails_is_a_regression():
+    def failing(runs):
+        return [runs[0], replace(runs[1], cell=replace(runs[1].cell, failed_self_check=RESULTS["wrong"]))]
+
+    sound = compare({"bug": "wrong>pass"})
+    broken = replace(sound, after=failing(sound.after))
+    assert (broken.verdict, broken.exit_code) == ("regressed", 1)
+    assert findings(broken).reasons()[0] == f"1 case got worse: {SELF_CHECK}."
+    assert replace(broken, before=failing(sound.before)).verdict == "fixed"
 
 
 def test_another_wrong_answer_is_shown_and_repeated():
     comparison = compare(
         {"bug": "three>nine", "a": "three>other-three", "b": "garbage>nine", "c": "nine>nine"}
     )
-    assert {pair.case for pair in comparison.pairs if pair.deciding} == {"bug", "a"}
+    assert {pair.case for pair in comparison.pairs if is_deciding(pair)} == {"bug", "a"}
     assert {pair.case for pair in findings(comparison).rows()} == {"bug", "a"}
     assert "another wrong answer (3 of 9 wrong, then 9 of 9 wrong)" in proof.summary(findings(comparison))
 
@@ -189,7 +233,9 @@ def test_a_result_that_speaks_against_the_change_never_goes_with_fixed_nor_the_r
         for cases in ({"bug": move, "other": "pass>pass"}, {"bug": "known>surprise", "other": move}):
             comparison = compare(cases)
             assert merge.merge(comparison.judged_runs()).exit_code <= comparison.exit_code, cases
-            assert all(pair.deciding for pair in comparison.pairs if pair.worse or pair.better), cases
+            assert all(is_deciding(p) for p in comparison.pairs if p.worse or p.movement is Movement.FIXED), (
+                cases
+            )
 
 
 VERDICTS = [
@@ -280,15 +326,22 @@ def test_names_stay_text_and_a_long_proof_fits_a_comment():
 
 
 @pytest.mark.parametrize(
-    ("bug", "other", "only_worse", "code"),
+    ("bug", "other", "only_on_failure", "verdict", "code"),
     [
-        ("wrong>wrong", "pass>pass", False, 3),
-        ("wrong>wrong", "pass>pass", True, 1),
-        ("wrong>pass", "pass>wrong", True, 3),
-        ("wrong>pass", "pass>pass", False, 0),
+        ("wrong>pass", "pass>pass", False, "not-fixed", 3),
+        ("pass>pass", "pass>pass", False, "not-fixed", 3),
+        ("wrong>wrong", "pass>pass", False, "not-fixed", 3),
+        ("wrong>pass", "pass>wrong", False, "regressed", 3),
+        ("wrong>pass", "pass>pass", True, "fixed", 0),
+        ("wrong>wrong", "pass>pass", True, "not-fixed", 3),
+        ("wrong>pass", "pass>wrong", True, "regressed", 3),
+        ("wrong>pass", "pass>pass pass>wrong", True, "regressed", 1),
     ],
 )
-def test_a_build_of_another_revision_is_no_ground_for_blame(bug, other, only_worse, code):
-    doubt = Drift(CELLS[0].id, (), cause="The tree is stale.", only_worse=only_worse)
-    comparison = replace(compare({"bug": bug, "other": other}), drift=(doubt,))
-    assert (comparison.exit_code, comparison.gaps) == (code, [doubt.cause] if code == 3 else [])
+def test_a_doubt_is_neither_green_nor_ground_for_blame(bug, other, only_on_failure, verdict, code, tmp_path):
+    doubt = Doubt("The tree is stale.", "Build it.", CELLS[0].id, only_on_failure)
+    comparison = replace(compare({"bug": bug, "other": other}), doubts_of_setup=(doubt,))
+    assert (comparison.verdict, comparison.exit_code) == (verdict, code)
+    proof.write(findings(comparison), tmp_path)
+    assert merge.load([tmp_path]).exit_code == code
+    assert ("The tree is stale. Build it." in (tmp_path / "summary.md").read_text()) == (code == 3)

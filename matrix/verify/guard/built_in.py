@@ -60,9 +60,9 @@ class Reach:
     forecast: Forecast
 
     @property
-    def comes_to_it(self) -> bool:
-        """Whether a case runs the site's own code, and is not just near it."""
-        return bool(self.coverage.running(self.site.path, self.site.lines or self.site.around))
+    def running_it(self) -> list[Case]:
+        """Those that run the site's own code, and are not just near it."""
+        return self.coverage.running(self.site.path, self.site.lines or self.site.around)
 
     def ranked(self) -> Iterator[Case]:
         return self.coverage.rank(self.site, self.forecast.fails)
@@ -112,7 +112,7 @@ class BuiltInCases:
         if api is Api.RELAY:  # which picks each operator's computation only as it compiles
             views.append((View(native, "run"), "torch"))
         for view, kind in views:
-            reached = {each.site for each in found if each.comes_to_it}
+            reached = {each.site for each in found if each.running_it}
             wanted = [site for site in late if (site.lines or site.around) and site not in reached]
             if view.cell.profile.pipeline == "fused":
                 wanted = [site for site in late if site in wanted or re.match(_PASSES, site.path)]

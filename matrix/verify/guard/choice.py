@@ -40,6 +40,7 @@ class Choice:
 
     cases: dict[Case, list[str]] = field(default_factory=dict)  # with the ids of the cells that run each
     found: set[str] = field(default_factory=set)
+    traced: set[str] = field(default_factory=set)  # the models that are seen to run the changed code itself
     added: list[tuple[Cell, Cell]] = field(default_factory=list)  # cells before and after the change
 
 
@@ -47,7 +48,7 @@ class Chooser:
     def __init__(
         self, pool: RunnerPool, built_in: BuiltInCases, named: Sequence[Case], root: Root | None
     ) -> None:
-        """`root` is that of a clone's tests."""
+        """`root` is that of the tests at the change's base."""
         self._pool = pool
         self._built_in = built_in
         self._named = named
@@ -77,6 +78,7 @@ class Chooser:
 
         every = [*(case for each in reaches for case in each.cases()), *neighbours, *in_turn(tests)]
         choice = Choice(found={case.id for case in fit(every)})
+        choice.traced = {case.id for each in reaches for case in each.running_it}
         if _needs_fusing(touched, reaches):
             choice.added = touched.fused
         cells = [before for before, _ in (*touched.cells, *choice.added)]

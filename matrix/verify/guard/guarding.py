@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 from harness.cases import Case
 from harness.kinds.pytest import PYTEST
-from harness.kinds.pytest.test_files import Root
 from matrix.cases.catalog import Catalog
 from matrix.running.pool import RunnerPool
 from matrix.verify.guard import neighbourhood, unreached
@@ -15,6 +14,7 @@ from matrix.verify.guard.built_in import BuiltInCases
 from matrix.verify.guard.choice import Choice, Chooser
 from matrix.verify.guard.record import Guard
 from matrix.verify.guard.touched import CellPair, Touched
+from matrix.verify.own_tests import OwnTests
 
 _MOST_TRACED = 500  # whole suites come last, and what of them comes to the change is in the guard already
 
@@ -35,10 +35,10 @@ class Guarding:
         cells: Sequence[CellPair],
         paths: Sequence[str],
         named: Sequence[Case],
-        root: Root | None = None,
+        tests: OwnTests | None = None,
         wanted: Wanted = Wanted(),
     ) -> None:
-        """`paths` are the changed files in TVM's repository, and `root` is that of a clone's tests."""
+        """`paths` are the changed files in TVM's repository, and `tests` are those of its clone."""
         self._pool = pool
         self._named = named
         self._wanted = wanted
@@ -46,7 +46,7 @@ class Guarding:
             Touched(pool.workspace, [pair for pair in cells if pair[0].stack_name == name], paths)
             for name in dict.fromkeys(before.stack_name for before, _ in cells)
         ]
-        chooser = Chooser(pool, built_in, named, root)
+        chooser = Chooser(pool, built_in, named, tests.old_root if tests else None)
         choices = [
             Choice() if wanted.limit == 0 else chooser.choose(each, wanted.limit) for each in self._stacks
         ]
@@ -54,11 +54,23 @@ class Guarding:
         self._selected = tuple(before.id for before, _ in cells)
         self._found = {name for choice in choices for name in choice.found}
         chosen = _merged(choices, [before.id for before, _ in (*cells, *self.added)])[: wanted.limit]
+        taken = {case.id for case in named}
+        self.earlier: dict[str, Case] = {}  # by id, the version of a test that runs before the change
+        if old_tests := [case for case in chosen if case.kind == PYTEST.name]:
+            assert tests
+            having = {cell for case in old_tests for cell in case.cells or self._selected}
+            followed = tests.follow(
+                old_tests, Catalog(pool, [after for _, after in cells if after.id in having])
+            )
+            chosen = [*(case for case in chosen if case.kind != PYTEST.name), *followed.beside]
+            self.earlier = {name: old for name, old in followed.earlier.items() if name not in taken}
         whole = Catalog(pool, [before for before, _ in cells]).select(wanted.suites) if wanted.suites else []
         by_id = {case.id: case for case in (*chosen, *whole)}
-        taken = {case.id for case in named}
         others = [case for name, case in by_id.items() if name not in taken]
         self.cases = others[wanted.shard[0] - 1 :: wanted.shard[1]]
+        self.traced = {case.id for case in (*named, *self.cases)} & {
+            name for each in choices for name in each.traced
+        }
         self._budget = len(chosen) if wanted.limit is None else wanted.limit
 
     def confined(self, case: Case) -> Case:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -16,12 +16,14 @@ from matrix.trees import layout, snapshot
 from matrix.trees.layout import BuiltTree
 from matrix.trees.placing import Trees
 from matrix.verify import drift, revisions
+from matrix.verify.doubt import Doubt
 from matrix.verify.trees import sources
 from matrix.verify.trees.edits import Edit
 from matrix.workspace import Workspace
-from reports.wording import count
+from reports.wording import count, listing
 
 _REMEDY = "Give --before a tree of the base, or a copy of build/lib from before the change was built."
+_REBUILD_THE_BASE = "Build the base as it is now, and give that with --before."
 
 
 class Baseline(Protocol):
@@ -31,9 +33,9 @@ class Baseline(Protocol):
     def description(self, cell: Cell) -> str:
         """It follows "Before the change ran"."""
 
-    def mismatch(self, workspace: Workspace, cell: Cell) -> str:
-        """A sentence on how it differs from the change's base, if it is seen to."""
-        return ""
+    def doubts(self) -> Iterator[Doubt]:
+        """Why it may not be the change's base."""
+        return iter(())
 
 
 class SameLibraries(Baseline):
@@ -52,6 +54,8 @@ class SameLibraries(Baseline):
 class SavedLibraries(SameLibraries):
     def __init__(self, edit: Edit, tree: BuiltTree, saved: BuiltTree) -> None:
         super().__init__(edit, tree)
+        self._edit = edit
+        self._tree = tree
         self._saved = saved
         names = {library.name for library in saved.own_libraries()}
         if missing := [library.name for library in tree.own_libraries() if library.name not in names]:
@@ -65,23 +69,48 @@ class SavedLibraries(SameLibraries):
     def description(self, cell: Cell) -> str:
         return "the base's Python on a saved copy of the libraries"
 
+    def doubts(self) -> Iterator[Doubt]:
+        if self._edit.is_whole_tree:
+            return
+        yield from _needless_rebuild(self._edit, self._tree, self._saved)
+        if newer := sources.changed_since_saving(self._saved, self._edit.compiled, self._edit.revisions):
+            cause = f"The libraries of --before are older than the base's {listing(newer, limit=3)}."
+            yield Doubt(cause, _REBUILD_THE_BASE)
+
 
 class SecondTree(Baseline):
-    def __init__(self, edit: Edit, tree: BuiltTree) -> None:
-        self._base = edit.revisions[:1]
+    def __init__(self, edit: Edit, tree: BuiltTree, second: BuiltTree) -> None:
+        self._edit = edit
         self._tree = tree
+        self._second = second
 
     def tvm(self, workspace: Workspace, cell: Cell, after: Tree) -> Tree:
-        return replace(snapshot.take(workspace, self._tree, cell), title="a second tree", on_trial=False)
+        return replace(snapshot.take(workspace, self._second, cell), title="a second tree", on_trial=False)
 
     def description(self, cell: Cell) -> str:
         return "a second tree"
 
-    def mismatch(self, workspace: Workspace, cell: Cell) -> str:
-        found = sources.mismatch(self._tree, self._base)
-        if not found and self._base and (other := sources.other_python(self._tree, self._base[0])):
-            found = f"has other Python than the base, in {count(len(other), 'file')}"
-        return f"The second tree {found}." if found else ""
+    def doubts(self) -> Iterator[Doubt]:
+        edit, second = self._edit, self._second
+        if found := sources.mismatch(second, edit.revisions[:1]) or self._other_sources():
+            yield Doubt(f"The second tree {found}.", _REBUILD_THE_BASE)
+        elif edit.compiled and not second.has_sources:
+            cause = "The second tree has no src/, so nothing shows that its libraries are the base's."
+            yield Doubt(cause, "Copy src/ and include/ with it, keeping their times.")
+        elif not edit.is_whole_tree:
+            yield from _needless_rebuild(edit, self._tree, second)
+
+    def _other_sources(self) -> str:
+        """How it differs from the tree, apart from the change."""
+        if self._edit.is_whole_tree:
+            return ""
+        base = self._edit.sides(self._tree)[0]
+        if other := sources.other_python(self._second, base):
+            return f"has other Python than the base, in {count(len(other), 'file')}"
+        if self._edit.revisions or not (self._tree.has_sources and self._second.has_sources):
+            return ""
+        other = sources.other_cxx(self._second, self._tree, but=self._edit.compiled)
+        return f"has other C++ than the base, in {listing(other, limit=3)}" if other else ""
 
 
 class StacksRelease(Baseline):
@@ -95,16 +124,13 @@ class StacksRelease(Baseline):
     def description(self, cell: Cell) -> str:
         return f"the release, TVM {cell.stack.version}, as no --before was given"
 
-    def mismatch(self, workspace: Workspace, cell: Cell) -> str:
-        if self._edit.identity.kind == "tree":
-            return ""
-        differing = self.distance(workspace, cell)
-        if self._edit.revisions:
-            base = self._edit.revisions[0]
-            if release := drift.release_in(base.root, str(cell.stack.version)):
-                names = ("diff", "--name-only", release, base.commit, "--", *layout.SOURCE_FOLDERS)
-                differing += len(revisions.ask(base.root, *names).splitlines())
-        return f"The release differs from the base in {count(differing, 'file')}." if differing else ""
+    def doubts(self) -> Iterator[Doubt]:
+        if not self._edit.is_whole_tree:
+            cause = (
+                "A release ran before the change, in place of a build of its base. What differs between "
+                "the two sides may be owed to other commits, or to other options of the build."
+            )
+            yield Doubt(cause, _REMEDY)
 
     def distance(self, workspace: Workspace, cell: Cell) -> int:
         """How many of the base's Python files differ from the release's."""
@@ -145,10 +171,21 @@ def of_trees(edit: Edit, trees: Trees, given: Sequence[Path]) -> dict[BuiltTree,
         if before.libraries.resolve() == tree.libraries.resolve():
             raise UsageError(f"{folder} holds the tree's own libraries. {_REMEDY}")
         if layout.is_tree(folder):
-            found[tree] = SecondTree(edit, before)
+            found[tree] = SecondTree(edit, tree, before)
         else:
             found[tree] = SavedLibraries(edit, tree, layout.with_libraries_of(tree.root, folder))
     return found
+
+
+def _needless_rebuild(edit: Edit, tree: BuiltTree, before: BuiltTree) -> Iterator[Doubt]:
+    if not edit.alters_compiled_code and sources.libraries_hash(before) != sources.libraries_hash(tree):
+        yield Doubt(
+            "The change alters no compiled code, yet --before has other libraries than the tree. What "
+            "differs between the two sides may be owed to those.",
+            "Leave the edits to comments in C++ out of the change, and drop --before."
+            if edit.compiled
+            else "Drop --before.",
+        )
 
 
 def _read(folder: Path, tree: BuiltTree) -> BuiltTree:

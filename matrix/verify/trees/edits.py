@@ -24,7 +24,6 @@ from matrix.verify.revisions import Revision
 from matrix.verify.trees import sources
 
 Sides = tuple[Files, Files]  # a tree's files before the change, and after it
-_GENERATED = f"{PACKAGE}_version.py"
 
 
 class Edit(Protocol):
@@ -36,6 +35,16 @@ class Edit(Protocol):
 
     @property
     def needs_a_build(self) -> bool:
+        return bool(self.compiled) or self.is_whole_tree
+
+    @property
+    def is_whole_tree(self) -> bool:
+        """Whether the change is, by definition, all that differs between the tree and what runs before it."""
+        return False
+
+    @property
+    def alters_compiled_code(self) -> bool:
+        """An edit to comments alone does not."""
         return bool(self.compiled)
 
     def sides(self, tree: BuiltTree) -> Sides: ...
@@ -67,12 +76,19 @@ class CheckoutEdit(Edit):
         others = {name: data for name, data in tree.files.items() if not (name in before or name in after)}
         modules = {name for name in others if _is_python(name)}
         # What a build writes is in no commit. Any other module is of the tree's revision alone.
-        foreign = modules - {_GENERATED, *self._difference.after.ignored(sorted(modules))}
+        foreign = modules - {sources.GENERATED, *self._difference.after.ignored(sorted(modules))}
         built = {name: data for name, data in others.items() if name not in foreign}
         return built | before, built | after
 
     def lacking(self, tree: BuiltTree) -> list[str]:
         return sources.differing(tree, self._difference.after, self.compiled)
+
+    @property
+    def alters_compiled_code(self) -> bool:
+        before, after = (
+            revision.files(*self.compiled) if self.compiled else {} for revision in self.revisions
+        )
+        return not all(sources.same_code(path, before.get(path), after.get(path)) for path in self.compiled)
 
     @functools.cached_property
     def _packages(self) -> Sides:
@@ -113,6 +129,19 @@ class PatchEdit(Edit):
         last = {path: file for file in self._files for path in file.paths}
         return [path for path in self.compiled if not _is_applied(last[path], path, tree.root)]
 
+    @property
+    def alters_compiled_code(self) -> bool:
+        files = [file for file in self._files if file.paths[0] in self.compiled]
+        return not all(
+            file.hunks
+            and file.old == file.new
+            and all(
+                sources.same_code(file.paths[0], b"".join(hunk.side(b"-")), b"".join(hunk.side(b"+")))
+                for hunk in file.hunks
+            )
+            for file in files
+        )
+
     def _applied(self, files: Sequence[FileDiff], tree: BuiltTree) -> Files:
         remedy = "Rebase it on the tree, or give the change with --checkout."
         changes = patches.apply(files, tree.root / PACKAGE, self._source, str(tree.root), remedy)
@@ -133,7 +162,7 @@ class WholeTree(Edit):
         )
 
     @property
-    def needs_a_build(self) -> bool:
+    def is_whole_tree(self) -> bool:
         return True
 
     def sides(self, tree: BuiltTree) -> Sides:
@@ -176,8 +205,5 @@ def _is_applied(file: FileDiff, path: str, root: Path) -> bool:
 
 
 def _hash_of(tree: BuiltTree) -> str:
-    digest = hashlib.sha256(key_of(sorted(tree.files.items())).encode())
-    for library in tree.own_libraries():
-        with library.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    files = key_of(sorted(tree.files.items())).encode()
+    return hashlib.sha256(files + sources.libraries_hash(tree)).hexdigest()

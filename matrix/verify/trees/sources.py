@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import hashlib
+import re
+from collections.abc import Collection, Sequence
 
+from harness.cases import Files
 from matrix.cells.sources.tree import PACKAGE
 from matrix.trees.layout import SOURCE_FOLDERS, BuiltTree, is_source
-from matrix.verify.revisions import Revision
+from matrix.verify.revisions import Revision, ask
 from reports.wording import count, listing
+
+GENERATED = f"{PACKAGE}_version.py"
+_CXX_TOKEN = re.compile(
+    rb"""//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\w+|\S)""", re.DOTALL
+)
 
 
 def differing(tree: BuiltTree, revision: Revision, paths: Sequence[str]) -> list[str]:
@@ -29,16 +37,60 @@ def mismatch(tree: BuiltTree, revisions: Sequence[Revision]) -> str:
         theirs = {name: data for name, data in revisions[0].files(*SOURCE_FOLDERS).items() if is_source(name)}
         own = [name for name in tree.compiled_sources() if name.startswith(SOURCE_FOLDERS)]
         other = [name for name in sorted({*own, *theirs}) if _content(tree, name) != theirs.get(name)]
-        return f"has other C++ than the change, in {listing(other, limit=3)}" if other else found
-    distance = min(len(other_python(tree, revision)) for revision in revisions)
+        return f"has other C++ than its commit, in {listing(other, limit=3)}" if other else found
+    distance = min(len(other_python(tree, revision.files(PACKAGE))) for revision in revisions)
     if distance:
         return f"has no src/, and its Python differs from the change's in {count(distance, 'file')}"
     return found
 
 
-def other_python(tree: BuiltTree, revision: Revision) -> list[str]:
-    package = revision.package().items()
-    return [name for name, data in package if name.endswith(".py") and tree.files.get(PACKAGE + name) != data]
+def other_python(tree: BuiltTree, files: Files) -> list[str]:
+    """Those of the modules among these files of a repository that the tree has otherwise, or lacks."""
+    modules = (name for name in files if name.endswith(".py") and name != GENERATED)
+    return [name for name in modules if tree.files.get(name) != files[name]]
+
+
+def other_cxx(one: BuiltTree, other: BuiltTree, *, but: Collection[str]) -> list[str]:
+    names = {*one.compiled_sources(), *other.compiled_sources()} - set(but)
+    return [name for name in sorted(names) if _content(one, name) != _content(other, name)]
+
+
+def changed_since_saving(
+    saved: BuiltTree, edited: Collection[str], revisions: Sequence[Revision]
+) -> list[str]:
+    """The base's compiled sources that have changed since a copy of its libraries was built or saved.
+
+    `edited` are those of the change. Their times are the change's, so only git can tell about them.
+    """
+    below_edited = tuple(f"{path}/" for path in edited)
+    untouched = [
+        name for name in saved.compiled_sources() if name not in edited and not name.startswith(below_edited)
+    ]
+    newer = saved.newer_than_the_build(untouched)
+    if newer or not revisions:
+        return newer
+    base, then = revisions[0], int((saved.libraries / saved.compiler).stat().st_mtime)
+    compiled = ("--", *SOURCE_FOLDERS, "3rdparty")
+    names = ask(base.root, "log", "--format=", "--name-only", f"--since=@{then + 1}", base.commit, *compiled)
+    # Upstream's commits may be older than the copy, and yet have come into the clone after it.
+    if not names and (old_base := ask(base.root, "merge-base", f"HEAD@{{@{then}}}", base.commit)):
+        names = ask(base.root, "diff", "--name-only", old_base, base.commit, *compiled)
+    return sorted(set(names.splitlines()) - {""})
+
+
+def same_code(path: str, old: bytes | None, new: bytes | None) -> bool:
+    """Whether two versions of a C++ file differ in comments and layout alone."""
+    if old is None or new is None or not is_source(path):
+        return False
+    return list(filter(None, _CXX_TOKEN.findall(old))) == list(filter(None, _CXX_TOKEN.findall(new)))
+
+
+def libraries_hash(tree: BuiltTree) -> bytes:
+    digests = b""
+    for library in tree.own_libraries():
+        with library.open("rb") as file:
+            digests += hashlib.file_digest(file, "sha256").digest()
+    return digests
 
 
 def _content(tree: BuiltTree, path: str) -> bytes | None:

@@ -16,11 +16,11 @@ from matrix.trees.placing import Trees
 from matrix.verify import checkout
 from matrix.verify.change import Identity, ProposedChange
 from matrix.verify.checkout import NoDifferenceError
+from matrix.verify.doubt import Doubt
 from matrix.verify.own_tests import OwnTests
 from matrix.verify.trees import baselines, sources
 from matrix.verify.trees.baselines import StacksRelease
 from matrix.verify.trees.edits import CheckoutEdit, Edit, PatchEdit, WholeTree
-from matrix.verify.verdict import Drift
 from matrix.workspace import Workspace
 from reports.wording import listing
 
@@ -35,7 +35,6 @@ class TreeChange(ProposedChange):
             _require_built(edit, tree)
         self._baselines = baselines.of_trees(edit, trees, before)
         self._caveats: dict[str, None] = {}
-        self._drift: dict[str, list[Drift]] = {}
 
     @property
     def identity(self) -> Identity:
@@ -72,41 +71,36 @@ class TreeChange(ProposedChange):
                     f"{listing(self._edit.compiled, limit=3)}. Save them first, and then build the change."
                 )
             after = _as_edits(before, after)
-        self._note(workspace, cell, tree)
+        self._caveats |= dict.fromkeys(self._circumstances(cell))
         return self._trees.placed(cell, before), self._trees.placed(cell, after)
 
-    def drift(self, workspace: Workspace, cell: Cell) -> Drift | None:
-        return next(iter(self._drift[cell.id]), None)
+    def doubts(self, workspace: Workspace, cell: Cell) -> Sequence[Doubt]:
+        tree, edit = self._trees.serving(cell), self._edit
+        found = list(self._baselines[tree].doubts())
+        if mismatch := sources.mismatch(tree, edit.revisions[::-1]):
+            found.append(Doubt(f"The tree {mismatch}, so its libraries may not be the change's.", _REBUILD))
+        if edit.compiled and not tree.has_sources:
+            cause = "The tree has no src/, so nothing shows that its libraries have the change."
+            found.append(Doubt(cause, "Copy src/ and include/ with it, keeping their times."))
+        runtime = [path for path in edit.identity.files if layout.is_of_the_runtime(path)]
+        if runtime and cell.arch != tree.arch:
+            cause = (
+                f"{cell.id} has the released runtime, which lacks the change to {listing(runtime, limit=3)}."
+            )
+            found.append(Doubt(cause, "Add a --tree that is built for AArch64."))
+        return [replace(doubt, cell=cell.id) for doubt in found]
 
     def caveats(self) -> Sequence[str]:
         return list(self._caveats)
 
-    def _note(self, workspace: Workspace, cell: Cell, tree: BuiltTree) -> None:
-        """What the proof says of a cell, and why its failures may not be the change's, the widest first."""
-        baseline, edit = self._baselines[tree], self._edit
-        said = [f"Before the change ran {baseline.description(cell)}."]
-        doubts = []
-        if found := sources.mismatch(tree, edit.revisions[::-1]):
-            said.append(f"The tree {found}, so the proof is for its libraries as they are.")
-            doubts.append(
-                Drift(cell.id, (), cause=f"The tree {found}, so the failures may be its build's. {_REBUILD}")
-            )
-        if edit.compiled and not tree.has_sources:
-            said.append("The tree has no src/, so nothing shows that its libraries have the change.")
+    def _circumstances(self, cell: Cell) -> Iterator[str]:
+        tree = self._trees.serving(cell)
+        yield f"Before the change ran {self._baselines[tree].description(cell)}."
         if cell.arch != tree.arch:
-            said += _of_borrowing(cell, edit)
-            if runtime := _of_the_runtime(edit):
-                cause = (
-                    f"{cell.id} has the released runtime, which lacks the change to {runtime}. "
-                    "Add a --tree that is built for AArch64."
-                )
-                doubts.append(Drift(cell.id, (), cause=cause))
-        if found := baseline.mismatch(workspace, cell):
-            said.append(f"{found} What got better may be owed to that.")
-            cause = f"{found} What got worse may be owed to that. Build the base, and give it with --before."
-            doubts.append(Drift(cell.id, (), cause=cause, only_worse=True))
-        self._caveats |= dict.fromkeys(said)
-        self._drift[cell.id] = doubts
+            yield (
+                f"No tree is built for AArch64, so {cell.id} can run no test or script. It can run only "
+                f"models, which are compiled on x86-64, on the released runtime of TVM {cell.stack.version}."
+            )
 
 
 def read(
@@ -139,7 +133,7 @@ def read(
     if difference is None:
         return TreeChange(trees, WholeTree(built), before), None
     tests = OwnTests(difference, scratch) if scratch else None
-    return TreeChange(trees, CheckoutEdit(difference, list(tests.altered) if tests else []), before), tests
+    return TreeChange(trees, CheckoutEdit(difference, tests.files if tests else []), before), tests
 
 
 def _require_built(edit: Edit, tree: BuiltTree) -> None:
@@ -149,7 +143,7 @@ def _require_built(edit: Edit, tree: BuiltTree) -> None:
             f"{tree.root} does not have the change to {listing(lacking, limit=3)}, so its libraries cannot. "
             "Check the change out there, and build it."
         )
-    changed = tree.compiled_sources() if isinstance(edit, WholeTree) else edit.compiled
+    changed = tree.compiled_sources() if edit.is_whole_tree else edit.compiled
     if newer := tree.newer_than_the_build(changed):
         raise UsageError(
             f"{tree.libraries} was built before {listing(newer, limit=3)} last changed, and so would not "
@@ -165,16 +159,3 @@ def _as_edits(before: Tree, after: Tree) -> Tree:
         return after
     edits = tuple((name.removeprefix(PACKAGE), new.get(name)) for name in changed)
     return replace(after, files=before.files, edits=edits) if edits else before
-
-
-def _of_borrowing(cell: Cell, edit: Edit) -> Iterator[str]:
-    yield (
-        f"No tree is built for AArch64. In {cell.id}, models were imported and compiled on x86-64 and run on "
-        f"the released runtime of TVM {cell.stack.version}. No test or script ran there."
-    )
-    if runtime := _of_the_runtime(edit):
-        yield f"The change to {runtime} did not run on AArch64."
-
-
-def _of_the_runtime(edit: Edit) -> str:
-    return listing([path for path in edit.identity.files if layout.is_of_the_runtime(path)], limit=3)
