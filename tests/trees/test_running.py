@@ -38,6 +38,9 @@ _through_the_newer_builtin(Mul)
 Neg._impl_v13 = classmethod(lambda cls, bb, inputs, attr, params: relax.op.abs(inputs[0]))
 """
 FIX = (f"python/tvm/{FRONTEND}", "params: relax.op.abs(", "params: relax.op.negative(")
+ADD_THAT_SUBTRACTS_ON_ARM = (
+    "lambda x, y: x - y if 'aarch64' in str(__import__('tvm').target.Target.current()) else topi.add(x, y)"
+)
 TEST = """
 import subprocess, sys
 
@@ -136,8 +139,46 @@ def test_a_change_to_python_is_proved_by_its_own_tests(clone, cli):
     )
 
 
+def test_tests_alone_prove_nothing_in_a_cell_that_has_no_tree_of_its_own(clone, cli):
+    clone.edit(*FIX)
+    clone.write("tests/python/test_neg.py", TEST)
+    built(clone)
+    done = cli("verify", "--tree", clone.root, "--engine=local", "--stack=tvm27", "--neighbours=0")
+    assert verdict(done)[:2] == (3, "not-fixed")
+    assert f"In {ARM}, no case that reaches the change was judged right." in done.text
+    assert "right in every cell" not in done.text
+
+
+def test_wrong_arithmetic_for_aarch64_alone_is_a_regression(clone, cli):
+    clone.edit(*FIX)
+    binary = "python/tvm/relax/transform/legalize_ops/binary.py"
+    clone.edit(binary, "_binary(topi.add)", f"_binary({ADD_THAT_SUBTRACTS_ON_ARM})")
+    built(clone)
+    options = ["--engine=local", "--stack=tvm27", "--neighbours=0", *cases(cli.folder, "Neg")]
+    assert verdict(cli("verify", "--tree", clone.root, *options)) == (
+        1,
+        "regressed",
+        {
+            ("Neg", X86): ("wrong-value", "pass"),
+            ("Neg", ARM): ("wrong-value", "pass"),
+            ("(self-check)", ARM): ("pass", "wrong-value"),
+        },
+    )
+
+
+def test_a_release_before_a_change_to_cxx_is_no_proof(clone, cli):
+    """The base has the function that the test asks for, and the release has not."""
+    clone.write("src/binary.cc", "int subtract = ADD; // a remark\n")
+    test = "import tvm\n\ndef test_newer():\n    tvm.get_global_func('vm.builtin.newer')\n"
+    clone.write("tests/python/test_newer.py", test)
+    built(clone)
+    done = cli("verify", "--tree", clone.root, "--engine=local", f"--cell={X86}", "--neighbours=0")
+    moves = {("tests/python/test_newer.py::test_newer", X86): ("failed", "pass")}
+    assert verdict(done) == (3, "not-fixed", moves)
+
+
 def test_a_change_to_cxx_is_proved_against_saved_libraries(clone, cli):
-    clone.write("src/binary.cc", "// subtract, and do not add\n")
+    clone.write("src/binary.cc", "int subtract = SUBTRACT;\n")
     built(clone)
     options = ["--engine=local", f"--cell={X86}", "--neighbours=0", *cases(cli.folder, "Sub")]
     done = cli("verify", "--tree", clone.root / "build-fixed", "--before", clone.root / "build/lib", *options)

@@ -43,6 +43,18 @@ def test_elsewhere():
     assert False
 """
 FIX = "def answer(_):\n    return 42\n\n\ndef get_type("
+BREAKING_FIX = FIX + "elem_type):\n    return 1\n\n\ndef old("
+NEW_IMPORT = "from tvm.relax.frontend.onnx.onnx_frontend import answer\n"
+SCRIPT = """
+import onnx.parser
+from tvm import relax
+from tvm.relax.frontend.onnx import from_onnx
+
+text = '<ir_version: 8, opset_import: ["": 17]> neg (float[2] x) => (float[2] y) { y = Neg(x) }'
+module = from_onnx(onnx.parser.parse_model(text))
+from tvm.relax.frontend import detach_params
+assert detach_params(module)[1], "there are no parameters"
+"""
 
 
 @pytest.fixture
@@ -60,8 +72,10 @@ def clone(tmp_path):
 
 @pytest.fixture
 def verify(cli, clone):
-    def run(*arguments, where=("--cell", "tvm26-x86_64")):
-        done = cli("verify", "--engine=local", "--checkout", clone.root, "--neighbours=0", *where, *arguments)
+    def run(*arguments, where=("--cell", "tvm26-x86_64"), guard=0):
+        done = cli(
+            "verify", "--engine=local", "--checkout", clone.root, f"--neighbours={guard}", *where, *arguments
+        )
         print(done.text)
         record = json.loads((done.out / "verdict.json").read_text())
         moves = {
@@ -101,17 +115,103 @@ def test_a_commit_is_verified_by_its_tests_on_the_nearest_stack_with_another_mac
     record, _, printed = verify("--commit=HEAD", "--include=first", where=())
     assert [cell["after"]["id"] for cell in record["cells"]] == ["tvm26-x86_64", "tvm26-aarch64"]
     assert (record["verdict"], "is fixed on x86-64 only" in printed) == ("not-fixed", True)
+    stored.write_text(re.sub(r'"digest":"\w+"', '"digest":"another"', stored.read_text()))
+    other = cli("verify", "--engine=local", "--checkout", clone.root, "--commit=HEAD", "--include=first")
+    assert (other.code, f"verifies another {FILE}::" in other.text) == (2, True)
     other = cli("verify", "--engine=local", "--checkout", clone.root, "--base=HEAD~", "--include=first")
     assert (other.code, "verifies another change" in other.text) == (2, True)
 
 
-def test_a_fix_that_breaks_an_old_test_of_its_file_is_a_regression(clone, verify):
-    clone.edit(
-        MODULE, "def get_type(", FIX.replace("def get_type(", "def get_type(_):\n    return 1\n\n\ndef old(")
-    )
-    clone.write(FILE, OLD_TESTS + NEW_TESTS)
+def test_an_old_test_that_breaks_is_a_regression_though_the_new_file_needs_the_change_to_load(clone, verify):
+    clone.edit(MODULE, "def get_type(", BREAKING_FIX)
+    clone.write(FILE, NEW_IMPORT + OLD_TESTS + NEW_TESTS)
     record, moves, _ = verify("--base=HEAD")
     assert (record["verdict"], moves["test_old_and_right"]) == ("regressed", ("pass", "failed"))
+
+
+def test_so_is_one_that_only_the_guard_runs(clone, verify):
+    many = OLD_TESTS.replace("test_old_and_right", "test_get_type")
+    many += "".join(f"def test_number_{number}(): ...\n" for number in range(40))
+    clone.write(FILE, many)
+    clone.commit("A large file of tests")
+    clone.edit(MODULE, "def get_type(", BREAKING_FIX)
+    clone.write(FILE, f"{NEW_IMPORT}{many}def test_answer():\n    assert answer(1)\n")
+    record, moves, _ = verify("--base=HEAD", "--guard-suite=seeds", guard=4)
+    assert (record["verdict"], moves["test_get_type"]) == ("regressed", ("pass", "failed"))
+    assert "test_number_0" not in moves
+
+
+GENERATED_TESTS = """
+from answers_table import WIDTHS
+
+def sizes():
+    yield 1
+
+class Base:
+    def test_width(self):
+        assert self.width < 2
+
+class TestOld(Base):
+    width = 1
+
+@pytest.mark.parametrize("size", sizes())
+def test_size(size):
+    assert size < 2
+"""
+TABLE_TESTS = """
+import pytest
+from answers_table import WIDTHS
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_table(width):
+    assert width < 2
+"""
+
+
+def test_a_new_test_is_the_changes_own_however_it_is_made(clone, verify):
+    table, other = "tests/python/answers_table.py", "tests/python/test_table.py"
+    for name, text in {
+        table: "WIDTHS = [1]\n",
+        other: TABLE_TESTS,
+        FILE: OLD_TESTS + GENERATED_TESTS,
+    }.items():
+        clone.write(name, text)
+    clone.commit("Tests that are not written out")
+    clone.edit(MODULE, "def get_type(", FIX)
+    more = (
+        GENERATED_TESTS.replace("yield 1", "yield 1\n    yield 2") + "class TestNew(Base):\n    width = 2\n"
+    )
+    clone.write(FILE, OLD_TESTS + more + NEW_TESTS)
+    clone.write(table, "WIDTHS = [1, 2]\n")
+    record, moves, _ = verify("--base=HEAD")
+    assert (record["verdict"], record["exit_code"]) == ("not-fixed", 1)
+    failing = {name for name in record["named"] if moves[name.removeprefix(f"{FILE}::")][1] == "failed"}
+    assert failing == {f"{FILE}::TestNew::test_width", f"{FILE}::test_size[2]", f"{other}::test_table[2]"}
+
+
+def test_a_pass_on_a_release_that_has_what_the_base_has_renamed_is_no_proof(clone, verify):
+    clone.write(MODULE, (clone.root / MODULE).read_text().replace("get_constant(", "constant_of("))
+    clone.commit("Upstream renames a function")
+    clone.edit(MODULE, "def get_type(", FIX.replace("42", "get_constant(42, ({}, {}))"))
+    clone.write(FILE, OLD_TESTS + NEW_TESTS)
+    record, moves, printed = verify("--base=HEAD")
+    assert moves["test_fix[answer]"] == ("failed", "pass")
+    assert (record["verdict"], record["exit_code"], "Verdict: no proof" in printed) == ("not-fixed", 3, True)
+    assert "get_constant, which the base lacks" in record["gaps"][0]
+
+
+def test_a_script_that_the_change_keeps_from_running_is_not_fixed(clone, verify, tmp_path):
+    (tmp_path / "report.py").write_text(SCRIPT)
+    clone.write(
+        "python/tvm/relax/frontend/common.py",
+        (clone.root / "python/tvm/relax/frontend/common.py")
+        .read_text()
+        .replace("def detach_params(", "def detach("),
+    )
+    clone.edit("python/tvm/relax/frontend/__init__.py", "import detach_params", "import detach")
+    record, moves, printed = verify("--base=HEAD", "--case=report.py")
+    assert (record["verdict"], record["exit_code"], moves["report"][0]) == ("not-fixed", 1, "failed")
+    assert "failed -> skipped (its model: pass)" in printed
 
 
 def test_a_change_to_tests_alone_has_the_old_tests_before_it(clone, verify):
