@@ -36,7 +36,7 @@ class _StoredDoubt:
 
 
 @dataclass(frozen=True)
-class Stored:
+class _Stored:
     format: int
     change_sha256: str
     named: tuple[str, ...]
@@ -47,13 +47,9 @@ class Stored:
     traced: tuple[str, ...] = ()
     added_cells: tuple[str, ...] = ()
 
-    @property
-    def cells(self) -> list[str]:
-        return [run.cell.id for run in self.after]
-
 
 def pack(verification: Verification, change_sha256: str) -> bytes:
-    stored = Stored(
+    stored = _Stored(
         FORMAT,
         change_sha256,
         tuple(sorted(verification.named)),
@@ -70,50 +66,57 @@ def pack(verification: Verification, change_sha256: str) -> bytes:
     return records.dump(local_paths.remove(stored)).encode()
 
 
-def read(folder: Path) -> Stored:
-    try:
-        stored = records.parse((folder / HALVES).read_text(), Stored)
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"{folder} holds no finished verification ({error}). Give --include the output folder of one."
-        ) from None
-    if stored.format > FORMAT:
-        raise UsageError(f"the verification in {folder} is of a later release. Upgrade tvm-matrix.")
-    return stored
+class Included:
+    """The verification in the output folder that --include names."""
 
-
-def check_change(stored: Stored, change_sha256: str, folder: Path) -> None:
-    if stored.change_sha256 != change_sha256:
-        raise UsageError(f"{folder} verifies another change. Verify this one there, or drop --include.")
-
-
-def check_cases(stored: Stored, named: Sequence[Case], folder: Path) -> None:
-    """Both must name the same cases. A file's tests may differ between architectures, so of those only the
-    same files are asked."""
-    here, there = ({name.partition("::")[0] for name in ids} for ids in ((c.id for c in named), stored.named))
-    if missing := sorted(here - there):
-        raise UsageError(
-            f"{folder} does not verify {missing[0]}. Name the same cases there, or drop --include."
-        )
-    if missing := sorted(there - here):
-        raise UsageError(f"{folder} also verifies {missing[0]}. Name it here too, or drop --include.")
-    digests = {case.id: case.digest for case in named}
-    for result in (result for run in stored.after for result in run.results):
-        if digests.get(result.case, result.digest) != result.digest:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        try:
+            self._stored = records.parse((folder / HALVES).read_text(), _Stored)
+        except (OSError, ValueError) as error:
             raise UsageError(
-                f"{folder} verifies another {result.case} than this one: its model, inputs or settings "
-                "differ. Give both the same files. For code that draws its own inputs, store the inputs."
+                f"{folder} holds no finished verification ({error}). Give --include the output folder of one."
+            ) from None
+        if self._stored.format > FORMAT:
+            raise UsageError(f"the verification in {folder} is of a later release. Upgrade tvm-matrix.")
+        self.cells = [run.cell.id for run in self._stored.after]
+
+    def check_change(self, change_sha256: str) -> None:
+        if self._stored.change_sha256 != change_sha256:
+            raise UsageError(
+                f"{self._folder} verifies another change. Verify this one there, or drop --include."
             )
 
+    def check_cases(self, named: Sequence[Case]) -> None:
+        """Both must name the same cases. A file's tests may differ between architectures, so of those only
+        the same files are asked."""
+        here, there = (
+            {name.partition("::")[0] for name in ids} for ids in ((c.id for c in named), self._stored.named)
+        )
+        if missing := sorted(here - there):
+            raise UsageError(
+                f"{self._folder} does not verify {missing[0]}. Name the same cases there, or drop --include."
+            )
+        if missing := sorted(there - here):
+            raise UsageError(
+                f"{self._folder} also verifies {missing[0]}. Name it here too, or drop --include."
+            )
+        digests = {case.id: case.digest for case in named}
+        for result in (result for run in self._stored.after for result in run.results):
+            if digests.get(result.case, result.digest) != result.digest:
+                raise UsageError(
+                    f"{self._folder} verifies another {result.case} than this one: its model, inputs or "
+                    "settings differ. Give both the same files. For code that draws its inputs, store them."
+                )
 
-def join(here: Verification, stored: Stored) -> Verification:
-    return replace(
-        here,
-        before=[*here.before, *stored.before],
-        after=[*here.after, *stored.after],
-        named={*here.named, *stored.named},
-        optional={*here.optional, *stored.optional},
-        doubts_of_setup=(*here.doubts_of_setup, *(doubt.opened() for doubt in stored.drift)),
-        traced={*here.traced, *stored.traced},
-        added_cells={*here.added_cells, *stored.added_cells},
-    )
+    def joined_to(self, here: Verification) -> Verification:
+        return replace(
+            here,
+            before=[*here.before, *self._stored.before],
+            after=[*here.after, *self._stored.after],
+            named={*here.named, *self._stored.named},
+            optional={*here.optional, *self._stored.optional},
+            doubts_of_setup=(*here.doubts_of_setup, *(doubt.opened() for doubt in self._stored.drift)),
+            traced={*here.traced, *self._stored.traced},
+            added_cells={*here.added_cells, *self._stored.added_cells},
+        )

@@ -16,12 +16,26 @@ import watchfiles
 
 from harness.cases import CaseError
 from matrix.errors import BrokenError, MatrixError, UsageError
+from matrix.options import RunOptions
 from matrix.progress import Progress
+from matrix.verify.options import VerifyOptions
 from reports.outfolder import OutFolder
 
 _PAUSE = 200  # milliseconds
 # Of a clone or a tree. The log of HEAD grows with each commit and switch of branch.
 _PARTS = ("python", "tests", "src", "include", "build/lib", "lib", ".git/logs/HEAD")
+
+
+def inputs(asked: VerifyOptions, options: RunOptions) -> list[Path]:
+    """The files and folders on which a verification depends."""
+    clones = [*filter(None, [asked.checkout]), *options.tree]
+    return [
+        *filter(None, [asked.patch, options.config]),
+        *asked.wheel,
+        *(part for clone in clones for part in parts_of(clone)),
+        *options.case,
+        *(Path(test.partition("::")[0]) for test in options.tests),
+    ]
 
 
 def parts_of(clone: Path) -> list[Path]:

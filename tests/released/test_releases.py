@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness.results import Result
-from matrix.verify import elsewhere
+from matrix.verify.elsewhere import Included
+from matrix.verify.verdict import Verification
 
 RELEASES = [Path(__file__).with_name(commit) for commit in ("1648292", "75c54aa")]
 LATEST = RELEASES[-1]
@@ -72,7 +73,8 @@ def test_its_output_folder_opens_whole_and_can_be_written_to(cli, results):
 
 def test_a_verification_opens_with_its_verdict_and_both_its_sides(cli):
     verified = shutil.copytree(LATEST / "verified", cli.folder / "verified")
-    sides = elsewhere.read(verified)
+    sides = Included(verified).joined_to(Verification([], [], ()))
+    assert sides.verdict == "fixed"
     assert [run.results[0].outcome for run in (*sides.before, *sides.after)] == ["failed", "pass"]
     assert_opens_whole(cli, "verified", stored(verified / "results.json")["results"])
     again, original = (stored(folder / "verdict.json") for folder in (verified, LATEST / "verified"))

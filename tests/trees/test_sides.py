@@ -12,7 +12,7 @@ from matrix.cells.sources import BorrowedRuntime, Release
 from matrix.errors import UsageError
 from matrix.running import result_cache
 from matrix.trees import placing
-from matrix.verify.trees import tree_change
+from matrix.verify import reading
 from tests.trees import laying_out
 
 pytestmark = pytest.mark.cells
@@ -23,7 +23,7 @@ POOL = "python/tvm/topi/pool.py"
 class Tried:
     def __init__(self, workspace, trees, cell="tvm26-x86_64", before=(), **more):
         asked = dict.fromkeys(("patch", "clone", "base", "commit", "scratch")) | more
-        self.change, _ = tree_change.read(trees, before, **asked)
+        self.change, _ = reading.read_tree_change(trees, before, **asked)
         (selected,) = cells.select(workspace.config, [cell])
         self.before, self.after = (half.tvm for half in self.change.halves(workspace, selected))
         self.doubts = " ".join(map(str, self.change.doubts(workspace, selected)))

@@ -13,14 +13,11 @@ from matrix.errors import UsageError
 from matrix.trees import layout, snapshot
 from matrix.trees.layout import BuiltTree
 from matrix.trees.placing import Trees
-from matrix.verify import checkout
 from matrix.verify.change import Identity, ProposedChange
-from matrix.verify.checkout import NoDifferenceError
 from matrix.verify.doubt import Doubt
-from matrix.verify.own_tests import OwnTests
 from matrix.verify.trees import baselines, sources
 from matrix.verify.trees.baselines import StacksRelease
-from matrix.verify.trees.edits import CheckoutEdit, Edit, PatchEdit, WholeTree
+from matrix.verify.trees.edits import Edit
 from matrix.workspace import Workspace
 from reports.wording import listing
 
@@ -101,39 +98,6 @@ class TreeChange(ProposedChange):
                 f"No tree is built for AArch64, so {cell.id} can run no test or script. It can run only "
                 f"models, which are compiled on x86-64, on the released runtime of TVM {cell.stack.version}."
             )
-
-
-def read(
-    folders: Sequence[Path],
-    before: Sequence[Path],
-    *,
-    patch: Path | None,
-    clone: Path | None,
-    base: str | None,
-    commit: str | None,
-    scratch: Path | None,
-) -> tuple[TreeChange, OwnTests | None]:
-    """Without a patch or a clone, a tree is its own clone. `scratch` is for its tests, if they are wanted."""
-    trees = Trees.read(folders)
-    built = list(trees.by_arch.values())
-    if patch:
-        return TreeChange(trees, PatchEdit(patch), before), None
-    asked = bool(clone) or base is not None or commit is not None
-    clone = clone or next((tree.root for tree in built if (tree.root / ".git").exists()), None)
-    if not clone and asked:
-        raise UsageError(
-            f"{trees.first.root} is not a clone, and so has no commits. Name one with --checkout."
-        )
-    try:
-        difference = checkout.read(clone, base, commit) if clone else None
-    except NoDifferenceError:
-        if asked or not before:
-            raise
-        difference = None
-    if difference is None:
-        return TreeChange(trees, WholeTree(built), before), None
-    tests = OwnTests(difference, scratch) if scratch else None
-    return TreeChange(trees, CheckoutEdit(difference, tests.files if tests else []), before), tests
 
 
 def _require_built(edit: Edit, tree: BuiltTree) -> None:

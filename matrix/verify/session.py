@@ -1,0 +1,159 @@
+"""One verification, from the user's options to its proof."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from rich.console import Console
+
+from harness.cases import Case
+from harness.results import Mode
+from matrix.cases.catalog import Catalog
+from matrix.cells.cell import Cell
+from matrix.engines.standby import Standby
+from matrix.expectations import rules as expectations
+from matrix.options import RunOptions
+from matrix.running.pool import RunnerPool
+from matrix.running.scheduler import Policy
+from matrix.verify import halves, proof, reading, selection
+from matrix.verify.doubt import Doubt
+from matrix.verify.elsewhere import Included
+from matrix.verify.findings import Findings
+from matrix.verify.guard.built_in import BuiltInCases
+from matrix.verify.guard.guarding import Guarding, Wanted
+from matrix.verify.halves import CaseSet, Halves
+from matrix.verify.options import VerifyOptions
+from matrix.verify.own_tests import SelectedTests
+from reports import output
+from reports.outfolder import HALVES, REPORT, VERDICT, OutFolder
+
+
+def verify(asked: VerifyOptions, options: RunOptions, standby: Standby) -> int:
+    """Writes and shows the proof, and returns the exit code."""
+    with OutFolder(options.out).claim([*REPORT, VERDICT, HALVES]) as out:
+        asked.check(options)
+        workspace = options.workspace()
+        workspace.standby = standby
+        with RunnerPool(workspace) as pool, tempfile.TemporaryDirectory() as scratch:
+            findings = VerifySession(asked, options, pool, out, Path(scratch)).run()
+        proof.write(findings, options.out)
+    proof.show(findings, Console())
+    workspace.progress.say(f"For the pull request: {options.out / 'summary.md'}")
+    return findings.comparison.exit_code
+
+
+class VerifySession:
+    """Making one reads all that the user gave, so that bad input is refused before any slow work."""
+
+    def __init__(
+        self, asked: VerifyOptions, options: RunOptions, pool: RunnerPool, out: OutFolder, scratch: Path
+    ) -> None:
+        self._asked = asked
+        self._options = options
+        self._pool = pool
+        self._workspace = pool.workspace
+        self._out = out
+        self._shard = options.shard_numbers()
+        self._known = expectations.load(pool.workspace.config, options.expectations)
+        self._built_in = BuiltInCases(pool, self._known, asked.guard_suite, options.jobs)
+        self._included = Included(asked.include) if asked.include else None
+        self._change, self._own_tests = reading.read_change(asked, options, scratch)
+        if asked.checkout and options.case:  # choosing a checkout's stack builds layers
+            Catalog(pool).select((), options.case)
+
+    def run(self) -> Findings:
+        selected = self._select_cells()
+        given_cases = self._given_cases(selected)
+        self._workspace.check_space(selected)
+        cells = [self._change.halves(self._workspace, cell) for cell in selected]
+        doubts = self._doubts(selected)
+        tests = self._select_tests(cells)
+        named = [*given_cases, *tests.named]
+        if self._included:
+            self._included.check_cases(named)
+        guard = self._choose_guard(cells, named)
+        cells += guard.added
+
+        cases = list(
+            {case.id: guard.confined(case) for case in [*guard.cases, *tests.beside, *named]}.values()
+        )
+        case_set = CaseSet(cases, {case.id for case in named}, guard.earlier | tests.earlier)
+        verification = replace(
+            halves.run(self._pool, cells, case_set, self._known, self._policy(cells)),
+            optional=set(case_set.named) - set(self._options.named(named, self._workspace)),
+            doubts_of_setup=doubts,
+            traced=guard.traced,
+            added_cells=[cell.id for cell, _ in guard.added],
+        )
+        record = guard.record(cases, trace=not any(run.cell.problem for run in verification.after))
+        if self._included:
+            verification = self._included.joined_to(verification)
+        return Findings(self._change.identity, record, verification, tuple(self._change.caveats()))
+
+    def _select_cells(self) -> list[Cell]:
+        """Those that run on this machine."""
+        workspace, patterns = self._workspace, self._options.cell
+        stacks = self._asked.stack or ([] if patterns else [self._change.stack(workspace)])
+        matching = selection.select_cells(workspace.config, stacks, patterns)
+        selected = self._change.usable(workspace, matching, patterns)
+        included_cells = self._included.cells if self._included else []
+        if rest := [cell for cell in selected if cell.id not in included_cells]:
+            selected = rest
+        elif self._included:
+            workspace.progress.say(
+                f"{self._asked.include} has all of the selected cells. They are run again here."
+            )
+            self._included, included_cells = None, []
+        self._change.check(selected)
+        if self._included:
+            self._included.check_change(self._change.identity.sha256)
+        self._out.reserve(output.cell_files([*(cell.id for cell in selected), *included_cells]))
+        return selected
+
+    def _given_cases(self, selected: Sequence[Cell]) -> list[Case]:
+        catalog = self._catalog(selected)
+        cases = selection.named_cases(catalog, self._workspace.config, self._options)
+        return catalog.with_passes(cases, self._options.passes)
+
+    def _doubts(self, selected: Sequence[Cell]) -> tuple[Doubt, ...]:
+        doubts = tuple(doubt for cell in selected for doubt in self._change.doubts(self._workspace, cell))
+        for said in dict.fromkeys(str(doubt) for doubt in doubts if not doubt.only_on_failure):
+            self._workspace.progress.say(f"This will be no proof: {said}")
+        return doubts
+
+    def _select_tests(self, cells: Halves) -> SelectedTests:
+        """Those of --tests run from the same files on both sides, and may be collected on only one."""
+        own, options = self._own_tests, self._options
+        tests = own.select(self._pool, cells, use_cache=not options.no_cache) if own else SelectedTests()
+        both_sides = list(dict.fromkeys(cell for pair in cells for cell in pair))
+        taken = {case.id for case in tests.named}
+        given = selection.named_tests(self._catalog(both_sides), options)
+        tests.named += [case for case in given if case.id not in taken]
+        return tests
+
+    def _choose_guard(self, cells: Halves, named: Sequence[Case]) -> Guarding:
+        asked, options = self._asked, self._options
+        suites = [] if options.k else list(options.suite)
+        same_tvm = all(before == after for before, after in cells)
+        if asked.default_suites or not (named or suites or same_tvm):
+            suites = list(dict.fromkeys([*suites, *self._workspace.config.default_suites]))
+        wanted = Wanted(asked.neighbours, suites, self._shard, asked.guard_suite)
+        paths = self._change.identity.files
+        guard = Guarding(self._pool, self._built_in, cells, paths, named, self._own_tests, wanted)
+        self._out.reserve(output.cell_files(cell.id for cell, _ in guard.added))
+        return guard
+
+    def _policy(self, cells: Halves) -> Policy:
+        policy = self._options.policy()
+        if policy.mode is Mode.CROSS and not all(cell.tvm.for_compiling() for pair in cells for cell in pair):
+            self._workspace.progress.say(
+                "Full mode is used: cross mode would never call your build's AArch64 compiler."
+            )
+            return replace(policy, mode=Mode.FULL)
+        return policy
+
+    def _catalog(self, cells: Sequence[Cell]) -> Catalog:
+        return Catalog(self._pool, cells, use_cache=not self._options.no_cache)
