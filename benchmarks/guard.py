@@ -26,12 +26,12 @@ from matrix.cells.sources import Patch
 from matrix.expectations import rules
 from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy
-from matrix.verify import halves
+from matrix.verify import sides
 from matrix.verify.guard.built_in import BuiltInCases
 from matrix.verify.guard.guarding import Guarding
 from matrix.verify.guard.index import LineIndex, View
 from matrix.verify.guard.neighbourhood import in_turn, reachable
-from matrix.verify.halves import CaseSet, Halves
+from matrix.verify.sides import CaseSet, Halves
 from matrix.verify.verdict import Verdict
 from matrix.workspace import Workspace
 
@@ -128,7 +128,7 @@ class Trials:
 
     def _verdict(self, cells: Halves, others: Sequence[Case]) -> Verdict:
         cases = CaseSet([*others, *self._named], [FIXED_CASE])
-        verification = halves.run(self._pool, cells, cases, self._known, self._policy)
+        verification = sides.run(self._pool, cells, cases, self._known, self._policy)
         if verification.gaps and verification.verdict is not Verdict.REGRESSED:
             raise SystemExit(f"This trial has no proof: {verification.gaps[0]} Go on with --skip.")
         return verification.verdict

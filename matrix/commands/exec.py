@@ -17,9 +17,9 @@ from matrix.cells.cell import Cell
 from matrix.errors import UsageError
 from matrix.trees import snapshot
 from matrix.trees.placing import Trees
-from matrix.verify import change
-from matrix.verify.trees.edits import PatchEdit
-from matrix.verify.trees.tree_change import TreeChange
+from matrix.verify.change import forms
+from matrix.verify.change.trees.edits import PatchEdit
+from matrix.verify.change.trees.tree_change import TreeChange
 from matrix.workspace import Workspace
 
 
@@ -55,7 +55,7 @@ def exec_(
     if tree:
         selected = _with_tree(workspace, selected, Trees.read(tree), patch)
     elif patch:
-        _, selected = change.from_patch(patch).halves(workspace, selected)
+        _, selected = forms.from_patch(patch).halves(workspace, selected)
     from matrix.engines.local import LocalEngine  # not above: Windows cannot import it
 
     engine = LocalEngine(workspace.config, workspace.store)

@@ -1,235 +1,250 @@
-"""Writes the verdict out: verdict.json, a summary.md for the pull request, the report and the terminal."""
+"""What the proof says, as plain text. The terminal and the summary share it, and escape it."""
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
-import msgspec
-from rich.console import Console
-from rich.text import Text
-
-from matrix.verify import elsewhere
-from matrix.verify.findings import Findings, remark, state
-from reports import changes, merge, output
+from harness.results import Mode, Outcome, Result
+from matrix.verify.change.forms import Identity
+from matrix.verify.guard.record import Guard
+from matrix.verify.verdict import SELF_CHECK, Verification
+from reports import wording
 from reports.changes import Pair
-from reports.compare import Movement
-from reports.escaping import code, markdown, terminal
-from reports.outfolder import HALVES, OutFolder
-from reports.ruling import Ruling
-from reports.run import CellInfo
-from reports.wording import listing
+from reports.compare import Movement, Reason, Standing, standing
+from reports.escaping import line
+from reports.wording import count, listing
 
-FORMAT = 1  # of verdict.json
-_ROWS = 40
-_ITEMS = 12
-_COMMENT_ROOM = 14_000  # characters for each of four tables: a comment on GitHub may have 65,536
-_NO_PROOF = "Why this is no proof"
-_MARKS = {0: "✅", 1: "❌", 3: "⚠️"}
+_ARCHES = {"x86_64": "x86-64", "aarch64": "AArch64"}
+_HALF_A_REMARK = 220  # characters
 
 
-def write(findings: Findings, out: Path) -> None:
-    """The report of the run after the change. Its files carry the verdict, so none can say otherwise."""
-    comparison, change = findings.comparison, findings.change
-    ruling = Ruling(
-        title=findings.title,
-        exit_code=comparison.exit_code,
-        change=f"{change.kind.capitalize()} {change.name}, SHA-256 {change.sha256}",
-        reasons=(*findings.reasons()[:_ITEMS], findings.guarded()),
-        caveats=(*findings.caveats(), *_left_out(findings)),
-        gaps=tuple(_first(_doubts(findings))),
-        changes=tuple(changes.among(comparison.pairs)),
-        summary=summary(findings),
-        record=json.dumps(_record(findings), indent=1, default=msgspec.to_builtins) + "\n",
-    )
-    with OutFolder(out).publishing() as draft:
-        output.write_files(
-            merge.merge(replace(run, ruling=ruling) for run in comparison.judged_runs()), draft
+@dataclass(frozen=True)
+class Findings:
+    change: Identity
+    guard: Guard
+    comparison: Verification
+    circumstances: tuple[str, ...] = ()  # what the change itself says of how it was tried
+
+    @property
+    def title(self) -> str:
+        comparison = self.comparison
+        if comparison.gaps:
+            return f"{comparison.verdict} (incomplete)"
+        if comparison.doubts:
+            return "no proof"
+        return f"{comparison.verdict}{'' if 'aarch64' in self._arches else ' (AArch64 was not tested)'}"
+
+    def reasons(self) -> list[str]:
+        """The sentences that explain the verdict, the main one first."""
+        said = [*self._main_reason(), *map(self._partial_fix, self.comparison.reproduced)]
+        return list(filter(None, said))
+
+    def caveats(self) -> list[str]:
+        """What the proof does not cover."""
+        comparison = self.comparison
+        said = [*self.circumstances, *self.guard.caveats()]
+
+        def say(sentence: str, condition: Callable[[Pair], object]) -> None:
+            if cases := listing(
+                list(dict.fromkeys(pair.case for pair in filter(condition, comparison.pairs)))
+            ):
+                said.append(sentence.replace("{}", cases))
+
+        if idle := comparison.never_compared:
+            said.append(f"Nothing was compared before the change for {listing(idle)}, which proves nothing.")
+        if cases := listing(self._right_before()):
+            said.append(f"Right before the change too, which proves nothing: {cases}.")
+        for cell in comparison.selected_cells:
+            if cases := listing(self._not_meant_for(cell)):
+                said.append(f"Skipped or marked as failing in {cell}, and so not proved there: {cases}.")
+        say(
+            "Away from the change, these tests fail before it too, and are the baseline's: {}.", _is_baselines
         )
-        (draft / HALVES).write_bytes(elsewhere.pack(comparison, change.sha256))
+        say("Before the change, {} failed at some tries only, which proves nothing.", _was_flaky)
+        say(
+            "A wrong answer is nearer to the truth, and still wrong, for {}.",
+            lambda p: p.reason is Reason.NEARER,
+        )
+        say(
+            "Known to vary, and so not put down to the change: {}.",
+            lambda p: p.reason is Reason.KNOWN_TO_VARY,
+        )
+        say("The inputs were made up for {}.", lambda pair: pair.after and pair.after.made_up)
+        said += [f"No {name} cell was run." for arch, name in _ARCHES.items() if arch not in self._arches]
+        if crossed := sum(
+            not p.named and bool(p.after and p.after.mode is Mode.CROSS) for p in comparison.pairs
+        ):
+            said.append(
+                f"Cross mode made {count(crossed, 'result')} of cases that are not named, "
+                "so the change ran on x86-64 for those."
+            )
+        return said
 
+    def guarded(self) -> str:
+        guard, comparison = self.guard, self.comparison
+        parts = [guard.chosen()] if guard.chosen() else []
+        if guard.suites:
+            parts.append(f"the suite{'s' * (len(guard.suites) > 1)} {listing(guard.suites)}")
+        others = [pair for pair in comparison.pairs if not pair.named and pair.case != SELF_CHECK]
+        if not (parts or others):
+            return "No other case was run."
+        shard = "" if guard.shard == "1/1" else f", in shard {guard.shard} alone"
+        fixed = sum(pair.movement is Movement.FIXED for pair in others)
+        right = fixed + sum(pair.movement is Movement.STILL_RIGHT for pair in others)
+        return (
+            f"{'Also run' if comparison.named else 'Run'}: "
+            f"{', and '.join(parts) or 'other tests of the changed files'}{shard}. Of "
+            f"{count(len(others), 'result')}, {sum(pair.worse for pair in others):,} got worse and "
+            f"{fixed:,} got better; {right:,} are right after the change."
+        )
 
-def _doubts(findings: Findings) -> list[str]:
-    return [_flat(str(doubt)) for doubt in findings.comparison.doubts]
+    def rows(self) -> list[Pair]:
+        """The named cases and every case that changed, in all cells, with what got worse first."""
+        comparison = self.comparison
 
+        def urgency(case: str) -> tuple[bool, ...]:
+            unfixed = case in comparison.reproduced and case not in comparison.fixed
+            worse = any(pair.worse for pair in comparison.by_case[case])
+            return not worse, case not in comparison.named, not unfixed, case not in comparison.fixed
 
-def _left_out(findings: Findings) -> list[str]:
-    names = findings.change.left_out
-    return [f"Left out of the change: {listing(names)}."] if names else []
-
-
-def summary(findings: Findings) -> str:
-    comparison, change = findings.comparison, findings.change
-    parts = [
-        f"## {_MARKS[comparison.exit_code]} tvm-matrix verify: {findings.title}",
-        " ".join(markdown(reason, 500) for reason in [*findings.reasons()[:_ITEMS], *findings.caveats()]),
-        _table([_NO_PROOF], [[markdown(doubt, 600)] for doubt in _doubts(findings)]),
-        _table(
-            ["Case", "Cell", "Before", "After", ""],
-            [
-                [
-                    *_names(pair),
-                    state(pair.before),
-                    _bold(state(pair.after), pair.worse),
-                    markdown(remark(pair), 450),
-                ]
-                for pair in findings.rows()
-            ],
-        ),
-        markdown(findings.guarded(), 1000),
-        "### The change",
-        "\n".join(
-            [
-                f"- {change.kind.capitalize()}: {code(change.name)}",
-                f"- SHA-256: `{change.sha256}`",
-                f"- Files: {_listed(change.files)}",
-                *([f"- Left out: {_listed(change.left_out)}"] if change.left_out else []),
-            ]
-        ),
-        _table(
-            ["Cell", "TVM before", "TVM after", "With", "Ran", "Cases judged"],
-            [
-                [*_cell(old.cell, new.cell), f"{sum(result.outcome.judged for result in new.results):,}"]
-                for old, new in zip(comparison.before, comparison.after, strict=True)
-            ],
-        ),
-    ]
-    if stale := findings.stale():
-        rows = [[*_names(pair), markdown(_expectation(pair), 240), state(pair.after)] for pair in stale]
-        parts += [
-            "### Expectations that the change makes stale",
-            _table(["Case", "Cell", "Expected", "Now"], rows),
+        shown = [
+            case
+            for case, pairs in comparison.by_case.items()
+            if case in comparison.named
+            or any(
+                pair.differs or pair.reason is Reason.OTHER_ERROR or state(pair.before) != state(pair.after)
+                for pair in pairs
+            )
         ]
-    return "\n\n".join(filter(None, parts)) + "\n"
+        return [pair for case in sorted(shown, key=urgency) for pair in comparison.by_case[case]]
 
+    def stale(self) -> list[Pair]:
+        """Where an expectation held before the change, and no longer does."""
+        return [
+            pair
+            for pair in self.comparison.pairs
+            if pair.complete
+            and (pair.before and pair.before.expected and pair.before.reason)
+            and not (pair.after and pair.after.expected)
+        ]
 
-def show(findings: Findings, console: Console) -> None:
-    comparison, change = findings.comparison, findings.change
-    lines = [Text()]
+    @property
+    def _arches(self) -> set[str]:
+        return {run.cell.arch for run in self.comparison.after}
 
-    def add(text: str, style: str = "", indent: int = 0) -> None:
-        lines.append(Text(" " * indent + terminal(text, 1000), style))
-
-    rows = findings.rows()
-    for index, pair in enumerate(rows[:_ROWS]):
-        if not index or pair.case != rows[index - 1].case:
-            add(pair.case, "bold")
-        fixed = pair.movement is Movement.FIXED
-        style = "bold red" if pair.worse else "green" if fixed else ""
-        width = max(len(other.cell) for other in rows)
-        add(f"{pair.cell:{width}}  {state(pair.before)} -> {state(pair.after)}", style, 2)
-        if not fixed and (said := remark(pair)):
-            add(said[:450], "dim", 4)
-    if len(rows) > _ROWS:
-        add(f"and {len(rows) - _ROWS:,} more in verdict.json", "dim")
-    stale = [f"{pair.case} in {pair.cell}: {_expectation(pair)}" for pair in findings.stale()]
-    for title, items in [
-        ("Expectations that the change makes stale", stale),
-        ("Left out of the change", list(change.left_out)),
-        (_NO_PROOF, _doubts(findings)),
-    ]:
-        if items:
-            lines += [Text(), Text(title, "bold")]
-            for item in _first(items):
-                add(item, indent=2)
-    lines.append(Text())
-    for sentence in [findings.guarded(), *findings.reasons()[:_ITEMS], *findings.caveats()]:
-        add(sentence)
-    add(f"Verdict: {findings.title}", "bold red" if comparison.exit_code else "bold green")
-    console.print(Text("\n").join(lines), soft_wrap=True)
-
-
-def _record(findings: Findings) -> dict[str, object]:
-    comparison = findings.comparison
-    return {
-        "format": FORMAT,
-        "verdict": comparison.verdict,
-        "exit_code": comparison.exit_code,
-        "reasons": [*findings.reasons(), *findings.caveats()],
-        "gaps": list(map(str, comparison.doubts)),
-        "change": findings.change,
-        "named": sorted(comparison.named),
-        "fixed": comparison.fixed,
-        "guard": findings.guard,
-        "cells": [
-            {"before": old.cell, "after": new.cell}
-            for old, new in zip(comparison.before, comparison.after, strict=True)
-        ],
-        "results": [
-            {
-                "case": pair.case,
-                "cell": pair.cell,
-                "before": pair.before and pair.before.outcome,
-                "after": pair.after and pair.after.outcome,
-                "before_cached": bool(pair.before and pair.before.cached),
-                "movement": pair.movement,
-                "better": pair.movement is Movement.FIXED,
-                "worse": pair.worse,
-                "another_answer": bool(pair.other_answer),
-                "remark": remark(pair),
-            }
+    def _not_meant_for(self, cell: str) -> list[str]:
+        """The named cases that only other cells compared."""
+        comparison = self.comparison
+        return [
+            pair.case
             for pair in comparison.pairs
-        ],
-        "stale_expectations": [
-            {"case": pair.case, "cell": pair.cell, "expected": _expectation(pair)}
-            for pair in findings.stale()
-        ],
-    }
+            if pair.named
+            and pair.cell == cell
+            and pair.reason in (Reason.SKIPPED, Reason.XFAIL)
+            and pair.case not in comparison.never_compared
+        ]
+
+    def _right_before(self) -> list[str]:
+        """The named cases that were never failing. A test's parameters count together."""
+        comparison = self.comparison
+        named = [case for case in comparison.by_case if case in comparison.named]
+        failed = {
+            _family(case) for case in named if any(_fails(p.before) for p in comparison.applicable(case))
+        }
+        compared = (case for case in named if case not in comparison.never_compared)
+        return list(dict.fromkeys(_family(case) for case in compared if _family(case) not in failed))
+
+    def _main_reason(self) -> Iterator[str]:
+        comparison = self.comparison
+        if worse := list(dict.fromkeys(pair.case for pair in comparison.pairs if pair.worse)):
+            yield f"{count(len(worse), 'case')} got worse: {listing(worse)}."
+        if comparison.gaps:
+            yield "Results are broken or missing, so this is no proof."
+            return
+        if comparison.doubts:
+            yield "The results may not show what the change does, so this is no proof."
+            return
+        yield from self._fixes(nothing_worse=not worse)
+        if comparison.unfixed:
+            yield f"Still not right in every cell: {listing(comparison.unfixed)}."
+        elif not comparison.reproduced:
+            which = "named case" if comparison.named else "case"
+            yield f"No {which} failed steadily before the change, in any cell."
+        elif not comparison.fixed:
+            yield "No case went from failing to right in every cell."
+
+    def _fixes(self, *, nothing_worse: bool) -> Iterator[str]:
+        """One sentence for the fixed cases that are right in the same cells."""
+        comparison = self.comparison
+        by_cells: dict[tuple[str, ...], list[str]] = {}
+        for case in comparison.fixed:
+            by_cells.setdefault(tuple(comparison.right_in(case)), []).append(case)
+        for number, (cells, cases) in enumerate(by_cells.items(), 1):
+            absent = [cell for cell in comparison.selected_cells if cell not in cells]
+            verb = "is" if len(cases) == 1 else "are"
+            where = (
+                f"{listing(cells)}, but {verb} not judged in {listing(absent)}" if absent else "every cell"
+            )
+            rest = " Nothing got worse." if nothing_worse and number == len(by_cells) else ""
+            yield f"{listing(cases, limit=3)} failed before, and {verb} now right in {where}.{rest}"
+
+    def _partial_fix(self, case: str) -> str:
+        pairs = self.comparison.applicable(case)
+        better = [pair.cell for pair in pairs if pair.movement is Movement.FIXED]
+        left = [pair for pair in pairs if pair.cell not in self.comparison.right_in(case)]
+        if not (better and left) or not all(pair.complete for pair in pairs):
+            return ""
+        arch = {run.cell.id: _ARCHES[run.cell.arch] for run in self.comparison.before}
+        one_sided = not {arch[cell] for cell in better} & {arch[pair.cell] for pair in left}
+        where = f"on {arch[better[0]]}" if one_sided else f"in {listing(better)}"
+        rest = listing([f"{state(pair.after)} in {pair.cell}" for pair in left])
+        return f"{case} is fixed {where} only: it is {rest}."
 
 
-def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(columns)} |", f"|{' --- |' * len(columns)}"]
-    for shown, row in enumerate(rows):
-        if shown == _ROWS or sum(map(len, lines)) > _COMMENT_ROOM:
-            lines.append(f"\n{len(rows) - shown:,} more are in `verdict.json`.")
-            break
-        lines.append(f"| {' | '.join(row)} |")
-    return "\n".join(lines) if rows else ""
+def _family(case: str) -> str:
+    return case.partition("[")[0] if "::" in case else case
 
 
-def _cell(before: CellInfo, after: CellInfo) -> list[str]:
-    def both(name: str) -> str:
-        return " → ".join(dict.fromkeys(filter(None, (info.versions.get(name) for info in (before, after)))))
-
-    others = [f"{name} {both(name)}" for name in before.versions | after.versions if name != "tvm"]
-    notes = [note for note in after.notes if note not in before.notes]
-    texts = [
-        ", ".join(
-            filter(None, [before.versions.get("tvm"), *(n for n in before.notes if n not in after.notes)])
-        ),
-        ", ".join(filter(None, [after.versions.get("tvm"), *notes])),
-        ", ".join([*others, *([f"LLVM {after.llvm}"] if after.llvm else [])]),
-        ", ".join(filter(None, [before.execution, before.cpu, f"{before.engine} engine"])),
-    ]
-    return [code(before.id, table=True), *map(markdown, texts)]
+def _fails(result: Result | None) -> bool:
+    return result is not None and standing(result) in (Standing.FAILING, Standing.FLAKY)
 
 
-def _names(pair: Pair) -> list[str]:
-    return [code(text, 160, table=True) for text in (pair.case, pair.cell)]
+def _was_flaky(pair: Pair) -> bool:
+    return pair.named and pair.before is not None and standing(pair.before) is Standing.FLAKY
 
 
-def _expectation(pair: Pair) -> str:
-    before = pair.before
-    return f"{before.outcome}: {before.reason} {before.issue}".strip() if before else ""
+def _is_baselines(pair: Pair) -> bool:
+    both_fail = all(result and result.outcome is Outcome.FAILED for result in (pair.before, pair.after))
+    return both_fail and not pair.named and pair.movement is Movement.STILL_FAILING
 
 
-def _bold(text: str, wanted: bool) -> str:
-    return f"**{text}**" if wanted else text
+def state(result: Result | None) -> str:
+    """The outcome, with whatever keeps it from counting as right."""
+    if result is None:
+        return "missing"
+    if result.flaky:
+        return f"flaky ({', '.join(result.seen)})"
+    if result.outcome is Outcome.DISPUTED:
+        return f"disputed ({'with' if result.with_arbiter else 'not with'} the arbiter)"
+    if result.script and not result.script.outcome.judged and result.outcome.judged:
+        return f"{result.script.outcome} (its model: {result.outcome})"
+    return result.outcome.value
 
 
-def _flat(text: str) -> str:
-    """A traceback names its cause at the end. The rest is long, and full of local paths."""
-    first, *rest = text.strip().splitlines()
-    return " ".join([first, *rest[-1:]])
+def remark(pair: Pair) -> str:
+    """What is wrong now, or else what was."""
+    before, after = pair.before, pair.after
+    if after and (standing(after) is not Standing.RIGHT or pair.reason is Reason.SCRIPT_STOPS):
+        now = f"{'WORSE' if pair.worse else 'now'}: {pair.other_answer or wording.sentence(after)}"
+        if pair.reason is Reason.SCRIPT_STOPS and after.script:
+            return f"{'WORSE' if pair.worse else 'now'}: the script no longer runs. {after.script.message}"
+        if before and _another_error(before, after):
+            return f"{line(now, _HALF_A_REMARK)}; was {line(wording.sentence(before), _HALF_A_REMARK)}"
+        return now
+    return f"was {wording.sentence(before)}" if before and _fails(before) else ""
 
 
-def _first(items: Sequence[str]) -> Iterable[str]:
-    yield from items[:_ITEMS]
-    if len(items) > _ITEMS:
-        yield f"and {len(items) - _ITEMS:,} more in verdict.json"
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(code(name, 200) if name in names else name for name in _first(names))
+def _another_error(before: Result, after: Result) -> bool:
+    stopped = all(result.outcome.against_tvm and not result.outcome.wrong for result in (before, after))
+    return stopped and wording.sentence(before) != wording.sentence(after)

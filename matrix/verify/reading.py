@@ -8,13 +8,13 @@ from pathlib import Path
 from matrix.errors import UsageError
 from matrix.options import RunOptions
 from matrix.trees.placing import Trees
-from matrix.verify import change, checkout
-from matrix.verify.change import ProposedChange
-from matrix.verify.checkout import NoDifferenceError
+from matrix.verify.change import checkout, forms
+from matrix.verify.change.checkout import NoDifferenceError
+from matrix.verify.change.forms import ProposedChange
+from matrix.verify.change.trees.edits import CheckoutEdit, PatchEdit, WholeTree
+from matrix.verify.change.trees.tree_change import TreeChange
 from matrix.verify.options import VerifyOptions
-from matrix.verify.own_tests import OwnTests
-from matrix.verify.trees.edits import CheckoutEdit, PatchEdit, WholeTree
-from matrix.verify.trees.tree_change import TreeChange
+from matrix.verify.tests.own_tests import OwnTests
 
 
 def read_change(
@@ -31,12 +31,12 @@ def read_change(
             scratch=None if asked.no_tests else scratch,
         )
     if asked.patch:
-        return change.from_patch(asked.patch), None
+        return forms.from_patch(asked.patch), None
     if not asked.checkout:
-        return change.WheelChange(asked.wheel), None
+        return forms.WheelChange(asked.wheel), None
     difference = checkout.read(asked.checkout, asked.base, asked.commit)
     own_tests = None if asked.no_tests else OwnTests(difference, scratch)
-    return change.CheckoutChange(difference, own_tests.files if own_tests else []), own_tests
+    return forms.CheckoutChange(difference, own_tests.files if own_tests else []), own_tests
 
 
 def read_tree_change(

@@ -18,15 +18,15 @@ from matrix.expectations import rules as expectations
 from matrix.options import RunOptions
 from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy
-from matrix.verify import halves, proof, reading, selection
-from matrix.verify.doubt import Doubt
-from matrix.verify.elsewhere import Included
-from matrix.verify.findings import Findings
+from matrix.verify import proof_output, reading, selection, sides
+from matrix.verify.change.doubt import Doubt
 from matrix.verify.guard.built_in import BuiltInCases
 from matrix.verify.guard.guarding import Guarding, Wanted
-from matrix.verify.halves import CaseSet, Halves
+from matrix.verify.included import Included
 from matrix.verify.options import VerifyOptions
-from matrix.verify.own_tests import SelectedTests
+from matrix.verify.proof import Findings
+from matrix.verify.sides import CaseSet, Halves
+from matrix.verify.tests.own_tests import SelectedTests
 from reports import output
 from reports.outfolder import HALVES, REPORT, VERDICT, OutFolder
 
@@ -39,8 +39,8 @@ def verify(asked: VerifyOptions, options: RunOptions, standby: Standby) -> int:
         workspace.standby = standby
         with RunnerPool(workspace) as pool, tempfile.TemporaryDirectory() as scratch:
             findings = VerifySession(asked, options, pool, out, Path(scratch)).run()
-        proof.write(findings, options.out)
-    proof.show(findings, Console())
+        proof_output.write(findings, options.out)
+    proof_output.show(findings, Console())
     workspace.progress.say(f"For the pull request: {options.out / 'summary.md'}")
     return findings.comparison.exit_code
 
@@ -82,7 +82,7 @@ class VerifySession:
         )
         case_set = CaseSet(cases, {case.id for case in named}, guard.earlier | tests.earlier)
         verification = replace(
-            halves.run(self._pool, cells, case_set, self._known, self._policy(cells)),
+            sides.run(self._pool, cells, case_set, self._known, self._policy(cells)),
             optional=set(case_set.named) - set(self._options.named(named, self._workspace)),
             doubts_of_setup=doubts,
             traced=guard.traced,

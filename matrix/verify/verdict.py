@@ -9,7 +9,7 @@ from enum import StrEnum
 from functools import cached_property
 
 from harness.results import Outcome, Result, Stage
-from matrix.verify.doubt import Doubt
+from matrix.verify.change.doubt import Doubt
 from reports import wording
 from reports.changes import Pair
 from reports.compare import Movement, Reason, Standing, standing

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness.results import Result
-from matrix.verify.elsewhere import Included
+from matrix.verify.included import Included
 from matrix.verify.verdict import Verification
 
 RELEASES = [Path(__file__).with_name(commit) for commit in ("1648292", "75c54aa")]

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from benchmarks.merge import made_up_runs
 from harness.results import Outcome, Stage
-from matrix.verify import proof
+from matrix.verify import proof_output
 from reports import page
 from reports.merge import merge
 from tests.reports.samples import ARM, EIGHT, FULL, HOSTILE, X86, report, report_of, result, runs
@@ -34,7 +34,7 @@ def names(tab, section):
 )
 def test_a_verification_leads_with_its_verdict(visit, tmp_path, bug, verdict, reason):
     found = findings(compare({"bug": bug, "other": "crossed>crossed"}))
-    proof.write(replace(found, change=replace(found.change, name=f"fix.diff{HOSTILE}")), tmp_path)
+    proof_output.write(replace(found, change=replace(found.change, name=f"fix.diff{HOSTILE}")), tmp_path)
     header = visit(None).locator("header")
     expect(header).to_have_class("exit-0" if verdict == "fixed" else "exit-1")
     expect(header.locator("h1")).to_have_text(f"Verdict: {verdict}")

@@ -1,6 +1,6 @@
 import pytest
 
-from matrix.verify import altered_tests
+from matrix.verify.tests import altered_tests
 
 FILE = """
 import pytest

@@ -4,7 +4,7 @@ import pytest
 
 from matrix.errors import UsageError
 from matrix.files import read_tree
-from matrix.verify import change, checkout, patches, scope
+from matrix.verify.change import checkout, forms, patches, scope
 
 POOL = "python/tvm/topi/pool.py"
 
@@ -42,7 +42,7 @@ def test_the_hash_covers_untracked_files(repository):
     hashes = set()
     for text in ("x = 1", "x = 2", "x = 1"):
         repository.write("python/tvm/new.py", text)
-        hashes.add(change.CheckoutChange(checkout.read(repository.root, None), []).identity.sha256)
+        hashes.add(forms.CheckoutChange(checkout.read(repository.root, None), []).identity.sha256)
     assert len(hashes) == 2
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from matrix.verify import checkout, diffs, drift
+from matrix.verify.change import checkout, diffs, drift
 
 FRONTEND, POOL = "python/tvm/frontend.py", "python/tvm/topi/pool.py"
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from matrix.errors import UsageError
-from matrix.verify import diffs, patches, scope
+from matrix.verify.change import diffs, patches, scope
 
 POOL = "python/tvm/topi/pool.py"
 

@@ -10,12 +10,12 @@ import pytest
 from rich.console import Console
 
 from harness.results import Element, Evidence, Mode, Outcome, Result, ScriptRun
-from matrix.verify import proof
-from matrix.verify.change import Identity
-from matrix.verify.doubt import Doubt
-from matrix.verify.findings import Findings
+from matrix.verify import proof_output
+from matrix.verify.change.doubt import Doubt
+from matrix.verify.change.forms import Identity
 from matrix.verify.guard.record import Guard
-from matrix.verify.halves import is_deciding
+from matrix.verify.proof import Findings
+from matrix.verify.sides import is_deciding
 from matrix.verify.verdict import SELF_CHECK, Verification
 from reports import merge, output
 from reports.compare import Movement
@@ -190,7 +190,7 @@ def test_a_cell_that_ran_nothing_is_no_proof():
     assert [doubt.cause for doubt in comparison.doubts] == [
         "In tvm27-aarch64, no case that reaches the change was judged right."
     ]
-    assert "right in every cell" not in proof.summary(findings(comparison))
+    assert "right in every cell" not in proof_output.summary(findings(comparison))
     assert replace(comparison, added_cells=[CELLS[1].id]).exit_code == 0
 
 
@@ -224,7 +224,9 @@ def test_another_wrong_answer_is_shown_and_repeated():
     )
     assert {pair.case for pair in comparison.pairs if is_deciding(pair)} == {"bug", "a"}
     assert {pair.case for pair in findings(comparison).rows()} == {"bug", "a"}
-    assert "another wrong answer (3 of 9 wrong, then 9 of 9 wrong)" in proof.summary(findings(comparison))
+    assert "another wrong answer (3 of 9 wrong, then 9 of 9 wrong)" in proof_output.summary(
+        findings(comparison)
+    )
 
 
 def test_a_result_that_speaks_against_the_change_never_goes_with_fixed_nor_the_reverse():
@@ -255,7 +257,7 @@ def contents(folder):
 @pytest.mark.parametrize(("bug", "other", "title", "code"), VERDICTS)
 def test_every_file_agrees_with_the_verdict_and_survives_a_merge(tmp_path, bug, other, title, code):
     out = tmp_path / "out"
-    proof.write(findings(compare({"bug": bug, "other": other})), out)
+    proof_output.write(findings(compare({"bug": bug, "other": other})), out)
     for name in ("verdict.json", "results.json"):
         assert json.loads((out / name).read_text())["exit_code"] == code
     for path in out.rglob("*.xml"):
@@ -272,7 +274,7 @@ def test_every_file_agrees_with_the_verdict_and_survives_a_merge(tmp_path, bug, 
 @pytest.mark.parametrize(("bug", "other", "title", "code"), VERDICTS)
 def test_a_verdict_counts_where_the_junit_files_are_too_old_to_carry_it(tmp_path, bug, other, title, code):
     comparison = compare({"bug": bug, "other": other})
-    proof.write(findings(comparison), tmp_path)
+    proof_output.write(findings(comparison), tmp_path)
     record = (tmp_path / "verdict.json").read_text()
     output.write(merge.merge(comparison.after), tmp_path)
     (tmp_path / "verdict.json").write_text(record)
@@ -287,14 +289,14 @@ def test_a_verdict_is_neither_lost_among_other_results_nor_stretched_over_them(t
         ("pass>pass", "good.xml", "the verdict not-reproduced"),
         ("wrong>pass", "bad.xml", "1 unexpected result"),
     ]:
-        proof.write(findings(compare({"bug": bug})), tmp_path / "out")
+        proof_output.write(findings(compare({"bug": bug})), tmp_path / "out")
         output.write(merge.load([tmp_path / "out", tmp_path / other]), tmp_path / "all")
         assert (tmp_path / "all/summary.md").read_text().startswith(f"## ❌ tvm-matrix: {headline}\n")
         assert not (tmp_path / "all/verdict.json").exists()
 
 
 def test_the_files(tmp_path):
-    proof.write(findings(compare({"bug": "known>surprise", "other": "pass>pass"})), tmp_path)
+    proof_output.write(findings(compare({"bug": "known>surprise", "other": "pass>pass"})), tmp_path)
     record = json.loads((tmp_path / "verdict.json").read_text())
     assert (record["format"], record["verdict"], record["change"]["sha256"]) == (1, "fixed", "ab" * 32)
     assert [(item["case"], item["cell"]) for item in record["stale_expectations"]] == [
@@ -317,11 +319,11 @@ def test_names_stay_text_and_a_long_proof_fits_a_comment():
     found = findings(
         compare({name: "pass>wrong", **{f"{n}{'x' * 300}": "pass>wrong" for n in range(999)}}, [name])
     )
-    summary = proof.summary(found)
+    summary = proof_output.summary(found)
     assert "| `a\\|b <img> @team [red]\\x1b[2J` |" in summary
     assert "a\\|b &lt;img&gt; \\@team" in summary
     assert len(summary) < 65_536
-    proof.show(found, Console(file=(printed := io.StringIO())))
+    proof_output.show(found, Console(file=(printed := io.StringIO())))
     assert "[red]\\x1b[2J" in printed.getvalue()
 
 
@@ -342,6 +344,6 @@ def test_a_doubt_is_neither_green_nor_ground_for_blame(bug, other, only_on_failu
     doubt = Doubt("The tree is stale.", "Build it.", CELLS[0].id, only_on_failure)
     comparison = replace(compare({"bug": bug, "other": other}), doubts_of_setup=(doubt,))
     assert (comparison.verdict, comparison.exit_code) == (verdict, code)
-    proof.write(findings(comparison), tmp_path)
+    proof_output.write(findings(comparison), tmp_path)
     assert merge.load([tmp_path]).exit_code == code
     assert ("The tree is stale. Build it." in (tmp_path / "summary.md").read_text()) == (code == 3)

@@ -14,7 +14,7 @@ from matrix.verify.guard.built_in import BuiltInCases
 from matrix.verify.guard.choice import Choice, Chooser
 from matrix.verify.guard.record import Guard
 from matrix.verify.guard.touched import CellPair, Touched
-from matrix.verify.own_tests import OwnTests
+from matrix.verify.tests.own_tests import OwnTests
 
 _MOST_TRACED = 500  # whole suites come last, and what of them comes to the change is in the guard already
 

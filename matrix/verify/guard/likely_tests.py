@@ -16,7 +16,7 @@ from harness.kinds.pytest import test_files
 from harness.kinds.pytest.test_files import Root
 from matrix.cases.catalog import Catalog
 from matrix.cases.pytest_cases import SelectedFile
-from matrix.verify.definitions import Function
+from matrix.verify.change.definitions import Function
 from matrix.verify.guard.neighbourhood import in_turn, spellings
 from matrix.verify.guard.sites import Site
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from harness.casefiles import companions
-from matrix.verify.definitions import Function
+from matrix.verify.change.definitions import Function
 from matrix.verify.guard.neighbourhood import spellings
 
 Definition = Function | ast.ClassDef

@@ -8,11 +8,11 @@ from dataclasses import replace
 from matrix.cells import releases, selection
 from matrix.cells.cell import Cell
 from matrix.config import Profile
-from matrix.verify import scope
+from matrix.verify.change import scope
+from matrix.verify.change.scope import Place
 from matrix.verify.guard.built_in import depth_for
 from matrix.verify.guard.index import View
 from matrix.verify.guard.sites import ChangedFile
-from matrix.verify.scope import Place
 from matrix.workspace import Workspace
 
 CellPair = tuple[Cell, Cell]  # before the change, and after it

@@ -15,11 +15,12 @@ from matrix.cases.catalog import Catalog
 from matrix.cases.pytest_cases import SelectedFile, selected_by
 from matrix.cells.cell import Cell
 from matrix.running.pool import RunnerPool
-from matrix.verify import altered_tests, definitions
-from matrix.verify.altered_tests import Alterations
-from matrix.verify.checkout import Difference
-from matrix.verify.halves import Halves
-from matrix.verify.revisions import Revision
+from matrix.verify.change import definitions
+from matrix.verify.change.checkout import Difference
+from matrix.verify.change.revisions import Revision
+from matrix.verify.sides import Halves
+from matrix.verify.tests import altered_tests
+from matrix.verify.tests.altered_tests import Alterations
 
 _MOST_BESIDE = 30  # of one file's other tests. A larger file is left to the guard, which goes by coverage
 _AROUND_TESTS = ("tests", "conftest.py", *test_files.CONFIGURATIONS)

@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from matrix.errors import UsageError
-from matrix.verify import scope
-from matrix.verify.diffs import FileDiff, Hunk
+from matrix.verify.change import scope
+from matrix.verify.change.diffs import FileDiff, Hunk
 
 Changes = dict[str, bytes | None]  # by path within the package: the new content, or None for a deleted file
 _REMEDY = "Name the release that the change is for with --stack, rebase it, or use --tree or --wheel."

@@ -16,12 +16,12 @@ from matrix.errors import UsageError
 from matrix.files import key_of
 from matrix.trees import layout
 from matrix.trees.layout import BuiltTree
-from matrix.verify import change, diffs, patches, scope
-from matrix.verify.change import Identity
-from matrix.verify.checkout import Difference
-from matrix.verify.diffs import FileDiff
-from matrix.verify.revisions import Revision
-from matrix.verify.trees import sources
+from matrix.verify.change import diffs, forms, patches, scope
+from matrix.verify.change.checkout import Difference
+from matrix.verify.change.diffs import FileDiff
+from matrix.verify.change.forms import Identity
+from matrix.verify.change.revisions import Revision
+from matrix.verify.change.trees import sources
 
 Sides = tuple[Files, Files]  # a tree's files before the change, and after it
 
@@ -99,7 +99,7 @@ class PatchEdit(Edit):
     """The tree has the Python of one side: before the patch or, where it has been applied, after it."""
 
     def __init__(self, path: Path) -> None:
-        content = change.read_patch(path)
+        content = forms.read_patch(path)
         self._source = str(path)
         self._files = diffs.parse(content, self._source)
         parts = scope.for_tree(self._files, self._source)

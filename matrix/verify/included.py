@@ -12,8 +12,8 @@ from pathlib import Path
 from harness import local_paths
 from harness.cases import Case
 from matrix.errors import UsageError
-from matrix.verify import drift
-from matrix.verify.doubt import Doubt
+from matrix.verify.change import drift
+from matrix.verify.change.doubt import Doubt
 from matrix.verify.verdict import Verification
 from reports import records
 from reports.outfolder import HALVES

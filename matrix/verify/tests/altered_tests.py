@@ -6,8 +6,8 @@ import ast
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from matrix.verify import definitions
-from matrix.verify.definitions import Definitions, Function
+from matrix.verify.change import definitions
+from matrix.verify.change.definitions import Definitions, Function
 
 _MOST_THROUGH_HELPERS = 12
 

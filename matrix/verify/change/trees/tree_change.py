@@ -13,11 +13,11 @@ from matrix.errors import UsageError
 from matrix.trees import layout, snapshot
 from matrix.trees.layout import BuiltTree
 from matrix.trees.placing import Trees
-from matrix.verify.change import Identity, ProposedChange
-from matrix.verify.doubt import Doubt
-from matrix.verify.trees import baselines, sources
-from matrix.verify.trees.baselines import StacksRelease
-from matrix.verify.trees.edits import Edit
+from matrix.verify.change.doubt import Doubt
+from matrix.verify.change.forms import Identity, ProposedChange
+from matrix.verify.change.trees import baselines, sources
+from matrix.verify.change.trees.baselines import StacksRelease
+from matrix.verify.change.trees.edits import Edit
 from matrix.workspace import Workspace
 from reports.wording import listing
 

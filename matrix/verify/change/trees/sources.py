@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from harness.cases import Files
 from matrix.cells.sources.tree import PACKAGE
 from matrix.trees.layout import SOURCE_FOLDERS, BuiltTree, is_source
-from matrix.verify.revisions import Revision, ask
+from matrix.verify.change.revisions import Revision, ask
 from reports.wording import count, listing
 
 GENERATED = f"{PACKAGE}_version.py"

@@ -9,7 +9,7 @@ from enum import Enum, auto
 from pathlib import PurePosixPath
 
 from matrix.errors import UsageError
-from matrix.verify.diffs import FileDiff
+from matrix.verify.change.diffs import FileDiff
 from reports.wording import listing
 
 # The second is for a diff made in python/ or in site-packages.

@@ -14,11 +14,11 @@ from pathlib import Path, PurePosixPath
 
 from harness.casefiles import companions
 from harness.cases import Files
-from matrix.verify import definitions, revisions, scope
-from matrix.verify.checkout import Difference
-from matrix.verify.definitions import Definitions
-from matrix.verify.diffs import FileDiff
-from matrix.verify.doubt import Doubt
+from matrix.verify.change import definitions, revisions, scope
+from matrix.verify.change.checkout import Difference
+from matrix.verify.change.definitions import Definitions
+from matrix.verify.change.diffs import FileDiff
+from matrix.verify.change.doubt import Doubt
 from reports.wording import listing
 
 # The Python of these only passes a call on.

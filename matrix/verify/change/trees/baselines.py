@@ -15,10 +15,10 @@ from matrix.errors import UsageError
 from matrix.trees import layout, snapshot
 from matrix.trees.layout import BuiltTree
 from matrix.trees.placing import Trees
-from matrix.verify import drift, revisions
-from matrix.verify.doubt import Doubt
-from matrix.verify.trees import sources
-from matrix.verify.trees.edits import Edit
+from matrix.verify.change import drift, revisions
+from matrix.verify.change.doubt import Doubt
+from matrix.verify.change.trees import sources
+from matrix.verify.change.trees.edits import Edit
 from matrix.workspace import Workspace
 from reports.wording import count, listing
 

@@ -15,10 +15,10 @@ from matrix.cells import releases
 from matrix.cells.cell import Cell, this_arch
 from matrix.cells.sources import Patch
 from matrix.errors import UsageError
-from matrix.verify import diffs, drift, own_wheels, patches, scope
-from matrix.verify.checkout import Difference
-from matrix.verify.diffs import FileDiff
-from matrix.verify.doubt import Doubt
+from matrix.verify.change import diffs, drift, own_wheels, patches, scope
+from matrix.verify.change.checkout import Difference
+from matrix.verify.change.diffs import FileDiff
+from matrix.verify.change.doubt import Doubt
 from matrix.workspace import Workspace
 from reports.wording import listing
 

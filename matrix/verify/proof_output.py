@@ -1,0 +1,235 @@
+"""Writes the verdict out: verdict.json, a summary.md for the pull request, the report and the terminal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+from rich.console import Console
+from rich.text import Text
+
+from matrix.verify import included
+from matrix.verify.proof import Findings, remark, state
+from reports import changes, merge, output
+from reports.changes import Pair
+from reports.compare import Movement
+from reports.escaping import code, markdown, terminal
+from reports.outfolder import HALVES, OutFolder
+from reports.ruling import Ruling
+from reports.run import CellInfo
+from reports.wording import listing
+
+FORMAT = 1  # of verdict.json
+_ROWS = 40
+_ITEMS = 12
+_COMMENT_ROOM = 14_000  # characters for each of four tables: a comment on GitHub may have 65,536
+_NO_PROOF = "Why this is no proof"
+_MARKS = {0: "✅", 1: "❌", 3: "⚠️"}
+
+
+def write(findings: Findings, out: Path) -> None:
+    """The report of the run after the change. Its files carry the verdict, so none can say otherwise."""
+    comparison, change = findings.comparison, findings.change
+    ruling = Ruling(
+        title=findings.title,
+        exit_code=comparison.exit_code,
+        change=f"{change.kind.capitalize()} {change.name}, SHA-256 {change.sha256}",
+        reasons=(*findings.reasons()[:_ITEMS], findings.guarded()),
+        caveats=(*findings.caveats(), *_left_out(findings)),
+        gaps=tuple(_first(_doubts(findings))),
+        changes=tuple(changes.among(comparison.pairs)),
+        summary=summary(findings),
+        record=json.dumps(_record(findings), indent=1, default=msgspec.to_builtins) + "\n",
+    )
+    with OutFolder(out).publishing() as draft:
+        output.write_files(
+            merge.merge(replace(run, ruling=ruling) for run in comparison.judged_runs()), draft
+        )
+        (draft / HALVES).write_bytes(included.pack(comparison, change.sha256))
+
+
+def _doubts(findings: Findings) -> list[str]:
+    return [_flat(str(doubt)) for doubt in findings.comparison.doubts]
+
+
+def _left_out(findings: Findings) -> list[str]:
+    names = findings.change.left_out
+    return [f"Left out of the change: {listing(names)}."] if names else []
+
+
+def summary(findings: Findings) -> str:
+    comparison, change = findings.comparison, findings.change
+    parts = [
+        f"## {_MARKS[comparison.exit_code]} tvm-matrix verify: {findings.title}",
+        " ".join(markdown(reason, 500) for reason in [*findings.reasons()[:_ITEMS], *findings.caveats()]),
+        _table([_NO_PROOF], [[markdown(doubt, 600)] for doubt in _doubts(findings)]),
+        _table(
+            ["Case", "Cell", "Before", "After", ""],
+            [
+                [
+                    *_names(pair),
+                    state(pair.before),
+                    _bold(state(pair.after), pair.worse),
+                    markdown(remark(pair), 450),
+                ]
+                for pair in findings.rows()
+            ],
+        ),
+        markdown(findings.guarded(), 1000),
+        "### The change",
+        "\n".join(
+            [
+                f"- {change.kind.capitalize()}: {code(change.name)}",
+                f"- SHA-256: `{change.sha256}`",
+                f"- Files: {_listed(change.files)}",
+                *([f"- Left out: {_listed(change.left_out)}"] if change.left_out else []),
+            ]
+        ),
+        _table(
+            ["Cell", "TVM before", "TVM after", "With", "Ran", "Cases judged"],
+            [
+                [*_cell(old.cell, new.cell), f"{sum(result.outcome.judged for result in new.results):,}"]
+                for old, new in zip(comparison.before, comparison.after, strict=True)
+            ],
+        ),
+    ]
+    if stale := findings.stale():
+        rows = [[*_names(pair), markdown(_expectation(pair), 240), state(pair.after)] for pair in stale]
+        parts += [
+            "### Expectations that the change makes stale",
+            _table(["Case", "Cell", "Expected", "Now"], rows),
+        ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def show(findings: Findings, console: Console) -> None:
+    comparison, change = findings.comparison, findings.change
+    lines = [Text()]
+
+    def add(text: str, style: str = "", indent: int = 0) -> None:
+        lines.append(Text(" " * indent + terminal(text, 1000), style))
+
+    rows = findings.rows()
+    for index, pair in enumerate(rows[:_ROWS]):
+        if not index or pair.case != rows[index - 1].case:
+            add(pair.case, "bold")
+        fixed = pair.movement is Movement.FIXED
+        style = "bold red" if pair.worse else "green" if fixed else ""
+        width = max(len(other.cell) for other in rows)
+        add(f"{pair.cell:{width}}  {state(pair.before)} -> {state(pair.after)}", style, 2)
+        if not fixed and (said := remark(pair)):
+            add(said[:450], "dim", 4)
+    if len(rows) > _ROWS:
+        add(f"and {len(rows) - _ROWS:,} more in verdict.json", "dim")
+    stale = [f"{pair.case} in {pair.cell}: {_expectation(pair)}" for pair in findings.stale()]
+    for title, items in [
+        ("Expectations that the change makes stale", stale),
+        ("Left out of the change", list(change.left_out)),
+        (_NO_PROOF, _doubts(findings)),
+    ]:
+        if items:
+            lines += [Text(), Text(title, "bold")]
+            for item in _first(items):
+                add(item, indent=2)
+    lines.append(Text())
+    for sentence in [findings.guarded(), *findings.reasons()[:_ITEMS], *findings.caveats()]:
+        add(sentence)
+    add(f"Verdict: {findings.title}", "bold red" if comparison.exit_code else "bold green")
+    console.print(Text("\n").join(lines), soft_wrap=True)
+
+
+def _record(findings: Findings) -> dict[str, object]:
+    comparison = findings.comparison
+    return {
+        "format": FORMAT,
+        "verdict": comparison.verdict,
+        "exit_code": comparison.exit_code,
+        "reasons": [*findings.reasons(), *findings.caveats()],
+        "gaps": list(map(str, comparison.doubts)),
+        "change": findings.change,
+        "named": sorted(comparison.named),
+        "fixed": comparison.fixed,
+        "guard": findings.guard,
+        "cells": [
+            {"before": old.cell, "after": new.cell}
+            for old, new in zip(comparison.before, comparison.after, strict=True)
+        ],
+        "results": [
+            {
+                "case": pair.case,
+                "cell": pair.cell,
+                "before": pair.before and pair.before.outcome,
+                "after": pair.after and pair.after.outcome,
+                "before_cached": bool(pair.before and pair.before.cached),
+                "movement": pair.movement,
+                "better": pair.movement is Movement.FIXED,
+                "worse": pair.worse,
+                "another_answer": bool(pair.other_answer),
+                "remark": remark(pair),
+            }
+            for pair in comparison.pairs
+        ],
+        "stale_expectations": [
+            {"case": pair.case, "cell": pair.cell, "expected": _expectation(pair)}
+            for pair in findings.stale()
+        ],
+    }
+
+
+def _table(columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(columns)} |", f"|{' --- |' * len(columns)}"]
+    for shown, row in enumerate(rows):
+        if shown == _ROWS or sum(map(len, lines)) > _COMMENT_ROOM:
+            lines.append(f"\n{len(rows) - shown:,} more are in `verdict.json`.")
+            break
+        lines.append(f"| {' | '.join(row)} |")
+    return "\n".join(lines) if rows else ""
+
+
+def _cell(before: CellInfo, after: CellInfo) -> list[str]:
+    def both(name: str) -> str:
+        return " → ".join(dict.fromkeys(filter(None, (info.versions.get(name) for info in (before, after)))))
+
+    others = [f"{name} {both(name)}" for name in before.versions | after.versions if name != "tvm"]
+    notes = [note for note in after.notes if note not in before.notes]
+    texts = [
+        ", ".join(
+            filter(None, [before.versions.get("tvm"), *(n for n in before.notes if n not in after.notes)])
+        ),
+        ", ".join(filter(None, [after.versions.get("tvm"), *notes])),
+        ", ".join([*others, *([f"LLVM {after.llvm}"] if after.llvm else [])]),
+        ", ".join(filter(None, [before.execution, before.cpu, f"{before.engine} engine"])),
+    ]
+    return [code(before.id, table=True), *map(markdown, texts)]
+
+
+def _names(pair: Pair) -> list[str]:
+    return [code(text, 160, table=True) for text in (pair.case, pair.cell)]
+
+
+def _expectation(pair: Pair) -> str:
+    before = pair.before
+    return f"{before.outcome}: {before.reason} {before.issue}".strip() if before else ""
+
+
+def _bold(text: str, wanted: bool) -> str:
+    return f"**{text}**" if wanted else text
+
+
+def _flat(text: str) -> str:
+    """A traceback names its cause at the end. The rest is long, and full of local paths."""
+    first, *rest = text.strip().splitlines()
+    return " ".join([first, *rest[-1:]])
+
+
+def _first(items: Sequence[str]) -> Iterable[str]:
+    yield from items[:_ITEMS]
+    if len(items) > _ITEMS:
+        yield f"and {len(items) - _ITEMS:,} more in verdict.json"
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(code(name, 200) if name in names else name for name in _first(names))
