@@ -27,11 +27,12 @@ from matrix.expectations import rules
 from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy
 from matrix.verify import sides
+from matrix.verify.change.forms import CellPair
 from matrix.verify.guard.built_in import BuiltInCases
-from matrix.verify.guard.guarding import Guarding
+from matrix.verify.guard.guarding import Guard
 from matrix.verify.guard.index import LineIndex, View
 from matrix.verify.guard.neighbourhood import in_turn, reachable
-from matrix.verify.sides import CaseSet, Halves
+from matrix.verify.sides import CaseSet
 from matrix.verify.verdict import Verdict
 from matrix.workspace import Workspace
 
@@ -111,7 +112,7 @@ class Trials:
         files[FIXED_FILE] = re.sub(rb"( +)return relax\.op\.isinf\(inputs\[0\]\)", FIX, files[FIXED_FILE])
         cells = [(self._cell, self._cell.with_tvm(Patch.of(files)))]
         paths = [f"python/tvm/{name}" for name in files]
-        guard = Guarding(self._pool, self._built_in, cells, paths, self._named).cases
+        guard = Guard(self._pool, self._built_in, cells, paths, self._named).cases
         if edit.kind in mistakes.HARMLESS:
             return f"harmless, and {self._verdict(cells, guard)}"
         # One case that gets worse decides, so the rest need not run.
@@ -126,7 +127,7 @@ class Trials:
             return MISSED
         return UNDECIDED if others[most_tried:] else HIDDEN
 
-    def _verdict(self, cells: Halves, others: Sequence[Case]) -> Verdict:
+    def _verdict(self, cells: Sequence[CellPair], others: Sequence[Case]) -> Verdict:
         cases = CaseSet([*others, *self._named], [FIXED_CASE])
         verification = sides.run(self._pool, cells, cases, self._known, self._policy)
         if verification.gaps and verification.verdict is not Verdict.REGRESSED:

@@ -55,7 +55,7 @@ def exec_(
     if tree:
         selected = _with_tree(workspace, selected, Trees.read(tree), patch)
     elif patch:
-        _, selected = forms.from_patch(patch).halves(workspace, selected)
+        _, selected = forms.from_patch(patch).sides(workspace, selected)
     from matrix.engines.local import LocalEngine  # not above: Windows cannot import it
 
     engine = LocalEngine(workspace.config, workspace.store)
@@ -86,7 +86,7 @@ def _with_tree(workspace: Workspace, cell: Cell, trees: Trees, patch: Path | Non
         raise UsageError(f"no tree is built for {cell.arch}. Give --tree one that is, or name another cell.")
     trees.announce(workspace, trees.fitting(workspace, [cell], ()))
     if patch:
-        return TreeChange(trees, PatchEdit(patch), ()).halves(workspace, cell)[1]
+        return TreeChange(trees, PatchEdit(patch), ()).sides(workspace, cell)[1]
     return cell.with_tvm(snapshot.take(workspace, trees.serving(cell), cell))
 
 

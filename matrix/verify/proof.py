@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from harness.results import Mode, Outcome, Result
 from matrix.verify.change.forms import Identity
-from matrix.verify.guard.record import Guard
+from matrix.verify.guard.record import GuardRecord
 from matrix.verify.verdict import SELF_CHECK, Verification
 from reports import wording
 from reports.changes import Pair
@@ -20,42 +20,44 @@ _HALF_A_REMARK = 220  # characters
 
 
 @dataclass(frozen=True)
-class Findings:
+class Proof:
+    """A verification with all that is said about it."""
+
     change: Identity
-    guard: Guard
-    comparison: Verification
+    guard: GuardRecord
+    verification: Verification
     circumstances: tuple[str, ...] = ()  # what the change itself says of how it was tried
 
     @property
     def title(self) -> str:
-        comparison = self.comparison
-        if comparison.gaps:
-            return f"{comparison.verdict} (incomplete)"
-        if comparison.doubts:
+        verification = self.verification
+        if verification.gaps:
+            return f"{verification.verdict} (incomplete)"
+        if verification.doubts:
             return "no proof"
-        return f"{comparison.verdict}{'' if 'aarch64' in self._arches else ' (AArch64 was not tested)'}"
+        return f"{verification.verdict}{'' if 'aarch64' in self._arches else ' (AArch64 was not tested)'}"
 
     def reasons(self) -> list[str]:
         """The sentences that explain the verdict, the main one first."""
-        said = [*self._main_reason(), *map(self._partial_fix, self.comparison.reproduced)]
+        said = [*self._main_reason(), *map(self._partial_fix, self.verification.reproduced)]
         return list(filter(None, said))
 
     def caveats(self) -> list[str]:
         """What the proof does not cover."""
-        comparison = self.comparison
+        verification = self.verification
         said = [*self.circumstances, *self.guard.caveats()]
 
         def say(sentence: str, condition: Callable[[Pair], object]) -> None:
             if cases := listing(
-                list(dict.fromkeys(pair.case for pair in filter(condition, comparison.pairs)))
+                list(dict.fromkeys(pair.case for pair in filter(condition, verification.pairs)))
             ):
                 said.append(sentence.replace("{}", cases))
 
-        if idle := comparison.never_compared:
+        if idle := verification.never_compared:
             said.append(f"Nothing was compared before the change for {listing(idle)}, which proves nothing.")
         if cases := listing(self._right_before()):
             said.append(f"Right before the change too, which proves nothing: {cases}.")
-        for cell in comparison.selected_cells:
+        for cell in verification.selected_cells:
             if cases := listing(self._not_meant_for(cell)):
                 said.append(f"Skipped or marked as failing in {cell}, and so not proved there: {cases}.")
         say(
@@ -73,7 +75,7 @@ class Findings:
         say("The inputs were made up for {}.", lambda pair: pair.after and pair.after.made_up)
         said += [f"No {name} cell was run." for arch, name in _ARCHES.items() if arch not in self._arches]
         if crossed := sum(
-            not p.named and bool(p.after and p.after.mode is Mode.CROSS) for p in comparison.pairs
+            not p.named and bool(p.after and p.after.mode is Mode.CROSS) for p in verification.pairs
         ):
             said.append(
                 f"Cross mode made {count(crossed, 'result')} of cases that are not named, "
@@ -82,18 +84,18 @@ class Findings:
         return said
 
     def guarded(self) -> str:
-        guard, comparison = self.guard, self.comparison
+        guard, verification = self.guard, self.verification
         parts = [guard.chosen()] if guard.chosen() else []
         if guard.suites:
             parts.append(f"the suite{'s' * (len(guard.suites) > 1)} {listing(guard.suites)}")
-        others = [pair for pair in comparison.pairs if not pair.named and pair.case != SELF_CHECK]
+        others = [pair for pair in verification.pairs if not pair.named and pair.case != SELF_CHECK]
         if not (parts or others):
             return "No other case was run."
         shard = "" if guard.shard == "1/1" else f", in shard {guard.shard} alone"
         fixed = sum(pair.movement is Movement.FIXED for pair in others)
         right = fixed + sum(pair.movement is Movement.STILL_RIGHT for pair in others)
         return (
-            f"{'Also run' if comparison.named else 'Run'}: "
+            f"{'Also run' if verification.named else 'Run'}: "
             f"{', and '.join(parts) or 'other tests of the changed files'}{shard}. Of "
             f"{count(len(others), 'result')}, {sum(pair.worse for pair in others):,} got worse and "
             f"{fixed:,} got better; {right:,} are right after the change."
@@ -101,29 +103,29 @@ class Findings:
 
     def rows(self) -> list[Pair]:
         """The named cases and every case that changed, in all cells, with what got worse first."""
-        comparison = self.comparison
+        verification = self.verification
 
         def urgency(case: str) -> tuple[bool, ...]:
-            unfixed = case in comparison.reproduced and case not in comparison.fixed
-            worse = any(pair.worse for pair in comparison.by_case[case])
-            return not worse, case not in comparison.named, not unfixed, case not in comparison.fixed
+            unfixed = case in verification.reproduced and case not in verification.fixed
+            worse = any(pair.worse for pair in verification.by_case[case])
+            return not worse, case not in verification.named, not unfixed, case not in verification.fixed
 
         shown = [
             case
-            for case, pairs in comparison.by_case.items()
-            if case in comparison.named
+            for case, pairs in verification.by_case.items()
+            if case in verification.named
             or any(
                 pair.differs or pair.reason is Reason.OTHER_ERROR or state(pair.before) != state(pair.after)
                 for pair in pairs
             )
         ]
-        return [pair for case in sorted(shown, key=urgency) for pair in comparison.by_case[case]]
+        return [pair for case in sorted(shown, key=urgency) for pair in verification.by_case[case]]
 
     def stale(self) -> list[Pair]:
         """Where an expectation held before the change, and no longer does."""
         return [
             pair
-            for pair in self.comparison.pairs
+            for pair in self.verification.pairs
             if pair.complete
             and (pair.before and pair.before.expected and pair.before.reason)
             and not (pair.after and pair.after.expected)
@@ -131,57 +133,57 @@ class Findings:
 
     @property
     def _arches(self) -> set[str]:
-        return {run.cell.arch for run in self.comparison.after}
+        return {run.cell.arch for run in self.verification.after}
 
     def _not_meant_for(self, cell: str) -> list[str]:
         """The named cases that only other cells compared."""
-        comparison = self.comparison
+        verification = self.verification
         return [
             pair.case
-            for pair in comparison.pairs
+            for pair in verification.pairs
             if pair.named
             and pair.cell == cell
             and pair.reason in (Reason.SKIPPED, Reason.XFAIL)
-            and pair.case not in comparison.never_compared
+            and pair.case not in verification.never_compared
         ]
 
     def _right_before(self) -> list[str]:
         """The named cases that were never failing. A test's parameters count together."""
-        comparison = self.comparison
-        named = [case for case in comparison.by_case if case in comparison.named]
+        verification = self.verification
+        named = [case for case in verification.by_case if case in verification.named]
         failed = {
-            _family(case) for case in named if any(_fails(p.before) for p in comparison.applicable(case))
+            _family(case) for case in named if any(_fails(p.before) for p in verification.applicable(case))
         }
-        compared = (case for case in named if case not in comparison.never_compared)
+        compared = (case for case in named if case not in verification.never_compared)
         return list(dict.fromkeys(_family(case) for case in compared if _family(case) not in failed))
 
     def _main_reason(self) -> Iterator[str]:
-        comparison = self.comparison
-        if worse := list(dict.fromkeys(pair.case for pair in comparison.pairs if pair.worse)):
+        verification = self.verification
+        if worse := list(dict.fromkeys(pair.case for pair in verification.pairs if pair.worse)):
             yield f"{count(len(worse), 'case')} got worse: {listing(worse)}."
-        if comparison.gaps:
+        if verification.gaps:
             yield "Results are broken or missing, so this is no proof."
             return
-        if comparison.doubts:
+        if verification.doubts:
             yield "The results may not show what the change does, so this is no proof."
             return
         yield from self._fixes(nothing_worse=not worse)
-        if comparison.unfixed:
-            yield f"Still not right in every cell: {listing(comparison.unfixed)}."
-        elif not comparison.reproduced:
-            which = "named case" if comparison.named else "case"
+        if verification.unfixed:
+            yield f"Still not right in every cell: {listing(verification.unfixed)}."
+        elif not verification.reproduced:
+            which = "named case" if verification.named else "case"
             yield f"No {which} failed steadily before the change, in any cell."
-        elif not comparison.fixed:
+        elif not verification.fixed:
             yield "No case went from failing to right in every cell."
 
     def _fixes(self, *, nothing_worse: bool) -> Iterator[str]:
         """One sentence for the fixed cases that are right in the same cells."""
-        comparison = self.comparison
+        verification = self.verification
         by_cells: dict[tuple[str, ...], list[str]] = {}
-        for case in comparison.fixed:
-            by_cells.setdefault(tuple(comparison.right_in(case)), []).append(case)
+        for case in verification.fixed:
+            by_cells.setdefault(tuple(verification.right_in(case)), []).append(case)
         for number, (cells, cases) in enumerate(by_cells.items(), 1):
-            absent = [cell for cell in comparison.selected_cells if cell not in cells]
+            absent = [cell for cell in verification.selected_cells if cell not in cells]
             verb = "is" if len(cases) == 1 else "are"
             where = (
                 f"{listing(cells)}, but {verb} not judged in {listing(absent)}" if absent else "every cell"
@@ -190,12 +192,12 @@ class Findings:
             yield f"{listing(cases, limit=3)} failed before, and {verb} now right in {where}.{rest}"
 
     def _partial_fix(self, case: str) -> str:
-        pairs = self.comparison.applicable(case)
+        pairs = self.verification.applicable(case)
         better = [pair.cell for pair in pairs if pair.movement is Movement.FIXED]
-        left = [pair for pair in pairs if pair.cell not in self.comparison.right_in(case)]
+        left = [pair for pair in pairs if pair.cell not in self.verification.right_in(case)]
         if not (better and left) or not all(pair.complete for pair in pairs):
             return ""
-        arch = {run.cell.id: _ARCHES[run.cell.arch] for run in self.comparison.before}
+        arch = {run.cell.id: _ARCHES[run.cell.arch] for run in self.verification.before}
         one_sided = not {arch[cell] for cell in better} & {arch[pair.cell] for pair in left}
         where = f"on {arch[better[0]]}" if one_sided else f"in {listing(better)}"
         rest = listing([f"{state(pair.after)} in {pair.cell}" for pair in left])

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.text import Text
 
 from matrix.verify import included
-from matrix.verify.proof import Findings, remark, state
+from matrix.verify.proof import Proof, remark, state
 from reports import changes, merge, output
 from reports.changes import Pair
 from reports.compare import Movement
@@ -30,42 +30,42 @@ _NO_PROOF = "Why this is no proof"
 _MARKS = {0: "✅", 1: "❌", 3: "⚠️"}
 
 
-def write(findings: Findings, out: Path) -> None:
+def write(proof: Proof, out: Path) -> None:
     """The report of the run after the change. Its files carry the verdict, so none can say otherwise."""
-    comparison, change = findings.comparison, findings.change
+    verification, change = proof.verification, proof.change
     ruling = Ruling(
-        title=findings.title,
-        exit_code=comparison.exit_code,
+        title=proof.title,
+        exit_code=verification.exit_code,
         change=f"{change.kind.capitalize()} {change.name}, SHA-256 {change.sha256}",
-        reasons=(*findings.reasons()[:_ITEMS], findings.guarded()),
-        caveats=(*findings.caveats(), *_left_out(findings)),
-        gaps=tuple(_first(_doubts(findings))),
-        changes=tuple(changes.among(comparison.pairs)),
-        summary=summary(findings),
-        record=json.dumps(_record(findings), indent=1, default=msgspec.to_builtins) + "\n",
+        reasons=(*proof.reasons()[:_ITEMS], proof.guarded()),
+        caveats=(*proof.caveats(), *_left_out(proof)),
+        gaps=tuple(_first(_doubts(proof))),
+        changes=tuple(changes.among(verification.pairs)),
+        summary=summary(proof),
+        record=json.dumps(_record(proof), indent=1, default=msgspec.to_builtins) + "\n",
     )
     with OutFolder(out).publishing() as draft:
         output.write_files(
-            merge.merge(replace(run, ruling=ruling) for run in comparison.judged_runs()), draft
+            merge.merge(replace(run, ruling=ruling) for run in verification.judged_runs()), draft
         )
-        (draft / HALVES).write_bytes(included.pack(comparison, change.sha256))
+        (draft / HALVES).write_bytes(included.pack(verification, change.sha256))
 
 
-def _doubts(findings: Findings) -> list[str]:
-    return [_flat(str(doubt)) for doubt in findings.comparison.doubts]
+def _doubts(proof: Proof) -> list[str]:
+    return [_flat(str(doubt)) for doubt in proof.verification.doubts]
 
 
-def _left_out(findings: Findings) -> list[str]:
-    names = findings.change.left_out
+def _left_out(proof: Proof) -> list[str]:
+    names = proof.change.left_out
     return [f"Left out of the change: {listing(names)}."] if names else []
 
 
-def summary(findings: Findings) -> str:
-    comparison, change = findings.comparison, findings.change
+def summary(proof: Proof) -> str:
+    verification, change = proof.verification, proof.change
     parts = [
-        f"## {_MARKS[comparison.exit_code]} tvm-matrix verify: {findings.title}",
-        " ".join(markdown(reason, 500) for reason in [*findings.reasons()[:_ITEMS], *findings.caveats()]),
-        _table([_NO_PROOF], [[markdown(doubt, 600)] for doubt in _doubts(findings)]),
+        f"## {_MARKS[verification.exit_code]} tvm-matrix verify: {proof.title}",
+        " ".join(markdown(reason, 500) for reason in [*proof.reasons()[:_ITEMS], *proof.caveats()]),
+        _table([_NO_PROOF], [[markdown(doubt, 600)] for doubt in _doubts(proof)]),
         _table(
             ["Case", "Cell", "Before", "After", ""],
             [
@@ -75,10 +75,10 @@ def summary(findings: Findings) -> str:
                     _bold(state(pair.after), pair.worse),
                     markdown(remark(pair), 450),
                 ]
-                for pair in findings.rows()
+                for pair in proof.rows()
             ],
         ),
-        markdown(findings.guarded(), 1000),
+        markdown(proof.guarded(), 1000),
         "### The change",
         "\n".join(
             [
@@ -92,11 +92,11 @@ def summary(findings: Findings) -> str:
             ["Cell", "TVM before", "TVM after", "With", "Ran", "Cases judged"],
             [
                 [*_cell(old.cell, new.cell), f"{sum(result.outcome.judged for result in new.results):,}"]
-                for old, new in zip(comparison.before, comparison.after, strict=True)
+                for old, new in zip(verification.before, verification.after, strict=True)
             ],
         ),
     ]
-    if stale := findings.stale():
+    if stale := proof.stale():
         rows = [[*_names(pair), markdown(_expectation(pair), 240), state(pair.after)] for pair in stale]
         parts += [
             "### Expectations that the change makes stale",
@@ -105,14 +105,14 @@ def summary(findings: Findings) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def show(findings: Findings, console: Console) -> None:
-    comparison, change = findings.comparison, findings.change
+def show(proof: Proof, console: Console) -> None:
+    verification, change = proof.verification, proof.change
     lines = [Text()]
 
     def add(text: str, style: str = "", indent: int = 0) -> None:
         lines.append(Text(" " * indent + terminal(text, 1000), style))
 
-    rows = findings.rows()
+    rows = proof.rows()
     for index, pair in enumerate(rows[:_ROWS]):
         if not index or pair.case != rows[index - 1].case:
             add(pair.case, "bold")
@@ -124,38 +124,38 @@ def show(findings: Findings, console: Console) -> None:
             add(said[:450], "dim", 4)
     if len(rows) > _ROWS:
         add(f"and {len(rows) - _ROWS:,} more in verdict.json", "dim")
-    stale = [f"{pair.case} in {pair.cell}: {_expectation(pair)}" for pair in findings.stale()]
+    stale = [f"{pair.case} in {pair.cell}: {_expectation(pair)}" for pair in proof.stale()]
     for title, items in [
         ("Expectations that the change makes stale", stale),
         ("Left out of the change", list(change.left_out)),
-        (_NO_PROOF, _doubts(findings)),
+        (_NO_PROOF, _doubts(proof)),
     ]:
         if items:
             lines += [Text(), Text(title, "bold")]
             for item in _first(items):
                 add(item, indent=2)
     lines.append(Text())
-    for sentence in [findings.guarded(), *findings.reasons()[:_ITEMS], *findings.caveats()]:
+    for sentence in [proof.guarded(), *proof.reasons()[:_ITEMS], *proof.caveats()]:
         add(sentence)
-    add(f"Verdict: {findings.title}", "bold red" if comparison.exit_code else "bold green")
+    add(f"Verdict: {proof.title}", "bold red" if verification.exit_code else "bold green")
     console.print(Text("\n").join(lines), soft_wrap=True)
 
 
-def _record(findings: Findings) -> dict[str, object]:
-    comparison = findings.comparison
+def _record(proof: Proof) -> dict[str, object]:
+    verification = proof.verification
     return {
         "format": FORMAT,
-        "verdict": comparison.verdict,
-        "exit_code": comparison.exit_code,
-        "reasons": [*findings.reasons(), *findings.caveats()],
-        "gaps": list(map(str, comparison.doubts)),
-        "change": findings.change,
-        "named": sorted(comparison.named),
-        "fixed": comparison.fixed,
-        "guard": findings.guard,
+        "verdict": verification.verdict,
+        "exit_code": verification.exit_code,
+        "reasons": [*proof.reasons(), *proof.caveats()],
+        "gaps": list(map(str, verification.doubts)),
+        "change": proof.change,
+        "named": sorted(verification.named),
+        "fixed": verification.fixed,
+        "guard": proof.guard,
         "cells": [
             {"before": old.cell, "after": new.cell}
-            for old, new in zip(comparison.before, comparison.after, strict=True)
+            for old, new in zip(verification.before, verification.after, strict=True)
         ],
         "results": [
             {
@@ -170,11 +170,10 @@ def _record(findings: Findings) -> dict[str, object]:
                 "another_answer": bool(pair.other_answer),
                 "remark": remark(pair),
             }
-            for pair in comparison.pairs
+            for pair in verification.pairs
         ],
         "stale_expectations": [
-            {"case": pair.case, "cell": pair.cell, "expected": _expectation(pair)}
-            for pair in findings.stale()
+            {"case": pair.case, "cell": pair.cell, "expected": _expectation(pair)} for pair in proof.stale()
         ],
     }
 

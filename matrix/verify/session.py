@@ -20,12 +20,13 @@ from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy
 from matrix.verify import proof_output, reading, selection, sides
 from matrix.verify.change.doubt import Doubt
+from matrix.verify.change.forms import CellPair
 from matrix.verify.guard.built_in import BuiltInCases
-from matrix.verify.guard.guarding import Guarding, Wanted
+from matrix.verify.guard.guarding import Guard, GuardRequest
 from matrix.verify.included import Included
 from matrix.verify.options import VerifyOptions
-from matrix.verify.proof import Findings
-from matrix.verify.sides import CaseSet, Halves
+from matrix.verify.proof import Proof
+from matrix.verify.sides import CaseSet
 from matrix.verify.tests.own_tests import SelectedTests
 from reports import output
 from reports.outfolder import HALVES, REPORT, VERDICT, OutFolder
@@ -38,11 +39,11 @@ def verify(asked: VerifyOptions, options: RunOptions, standby: Standby) -> int:
         workspace = options.workspace()
         workspace.standby = standby
         with RunnerPool(workspace) as pool, tempfile.TemporaryDirectory() as scratch:
-            findings = VerifySession(asked, options, pool, out, Path(scratch)).run()
-        proof_output.write(findings, options.out)
-    proof_output.show(findings, Console())
+            proof = VerifySession(asked, options, pool, out, Path(scratch)).run()
+        proof_output.write(proof, options.out)
+    proof_output.show(proof, Console())
     workspace.progress.say(f"For the pull request: {options.out / 'summary.md'}")
-    return findings.comparison.exit_code
+    return proof.verification.exit_code
 
 
 class VerifySession:
@@ -64,11 +65,11 @@ class VerifySession:
         if asked.checkout and options.case:  # choosing a checkout's stack builds layers
             Catalog(pool).select((), options.case)
 
-    def run(self) -> Findings:
+    def run(self) -> Proof:
         selected = self._select_cells()
         given_cases = self._given_cases(selected)
         self._workspace.check_space(selected)
-        cells = [self._change.halves(self._workspace, cell) for cell in selected]
+        cells = [self._change.sides(self._workspace, cell) for cell in selected]
         doubts = self._doubts(selected)
         tests = self._select_tests(cells)
         named = [*given_cases, *tests.named]
@@ -91,7 +92,7 @@ class VerifySession:
         record = guard.record(cases, trace=not any(run.cell.problem for run in verification.after))
         if self._included:
             verification = self._included.joined_to(verification)
-        return Findings(self._change.identity, record, verification, tuple(self._change.caveats()))
+        return Proof(self._change.identity, record, verification, tuple(self._change.caveats()))
 
     def _select_cells(self) -> list[Cell]:
         """Those that run on this machine."""
@@ -124,7 +125,7 @@ class VerifySession:
             self._workspace.progress.say(f"This will be no proof: {said}")
         return doubts
 
-    def _select_tests(self, cells: Halves) -> SelectedTests:
+    def _select_tests(self, cells: Sequence[CellPair]) -> SelectedTests:
         """Those of --tests run from the same files on both sides, and may be collected on only one."""
         own, options = self._own_tests, self._options
         tests = own.select(self._pool, cells, use_cache=not options.no_cache) if own else SelectedTests()
@@ -134,19 +135,19 @@ class VerifySession:
         tests.named += [case for case in given if case.id not in taken]
         return tests
 
-    def _choose_guard(self, cells: Halves, named: Sequence[Case]) -> Guarding:
+    def _choose_guard(self, cells: Sequence[CellPair], named: Sequence[Case]) -> Guard:
         asked, options = self._asked, self._options
         suites = [] if options.k else list(options.suite)
         same_tvm = all(before == after for before, after in cells)
         if asked.default_suites or not (named or suites or same_tvm):
             suites = list(dict.fromkeys([*suites, *self._workspace.config.default_suites]))
-        wanted = Wanted(asked.neighbours, suites, self._shard, asked.guard_suite)
+        wanted = GuardRequest(asked.neighbours, suites, self._shard, asked.guard_suite)
         paths = self._change.identity.files
-        guard = Guarding(self._pool, self._built_in, cells, paths, named, self._own_tests, wanted)
+        guard = Guard(self._pool, self._built_in, cells, paths, named, self._own_tests, wanted)
         self._out.reserve(output.cell_files(cell.id for cell, _ in guard.added))
         return guard
 
-    def _policy(self, cells: Halves) -> Policy:
+    def _policy(self, cells: Sequence[CellPair]) -> Policy:
         policy = self._options.policy()
         if policy.mode is Mode.CROSS and not all(cell.tvm.for_compiling() for pair in cells for cell in pair):
             self._workspace.progress.say(

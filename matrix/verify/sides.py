@@ -7,18 +7,17 @@ from dataclasses import dataclass, field, replace
 
 from harness.cases import Case
 from harness.results import Outcome
-from matrix.cells.cell import Cell
 from matrix.expectations.rules import Expectations
 from matrix.running import planning
 from matrix.running.confirm import PROOF
 from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy, Scheduler
+from matrix.verify.change.forms import CellPair
 from matrix.verify.verdict import Verification
 from reports.changes import Pair
 from reports.compare import Movement
 from reports.run import CellRun
 
-Halves = Sequence[tuple[Cell, Cell]]  # each cell before the change, and after it
 _TRIES_AGAINST_CHANCE = 6
 _FEW = 3  # more cases than these do not all get worse by chance
 
@@ -33,7 +32,7 @@ class CaseSet:
 
 
 def run(
-    pool: RunnerPool, cells: Halves, case_set: CaseSet, known: Expectations, policy: Policy
+    pool: RunnerPool, cells: Sequence[CellPair], case_set: CaseSet, known: Expectations, policy: Policy
 ) -> Verification:
     def compare() -> Verification:
         runs = [
@@ -50,9 +49,9 @@ def run(
     plan = planning.plan([after for _, after in cells], case_set.cases, 1, ())
     old_cases = [replace(case_set.earlier.get(case.id, case), cells=case.cells) for case in case_set.cases]
     shares = [*((before, old_cases) for before, _ in cells), *((after, case_set.cases) for _, after in cells)]
-    # Only what differs between the halves is worth another try, so none is made for being unexpected.
+    # Only what differs between the sides is worth another try, so none is made for being unexpected.
     scheduler = Scheduler(pool, known.apply, replace(policy, confirm=False, keep_warm=True))
-    # Both halves at once: most of an emulated cell's time goes into its start, on one core.
+    # Both sides at once: most of an emulated cell's time goes into its start, on one core.
     queues = scheduler.run_shares(shares, prove=case_set.named)
     repeat([pair for pair in compare().pairs if is_deciding(pair)], PROOF)
     repeat(_perhaps_by_chance(compare().pairs), _TRIES_AGAINST_CHANCE)

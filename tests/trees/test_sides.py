@@ -25,7 +25,7 @@ class Tried:
         asked = dict.fromkeys(("patch", "clone", "base", "commit", "scratch")) | more
         self.change, _ = reading.read_tree_change(trees, before, **asked)
         (selected,) = cells.select(workspace.config, [cell])
-        self.before, self.after = (half.tvm for half in self.change.halves(workspace, selected))
+        self.before, self.after = (half.tvm for half in self.change.sides(workspace, selected))
         self.doubts = " ".join(map(str, self.change.doubts(workspace, selected)))
         self.said = " ".join(self.change.caveats())
 

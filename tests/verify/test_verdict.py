@@ -13,8 +13,8 @@ from harness.results import Element, Evidence, Mode, Outcome, Result, ScriptRun
 from matrix.verify import proof_output
 from matrix.verify.change.doubt import Doubt
 from matrix.verify.change.forms import Identity
-from matrix.verify.guard.record import Guard
-from matrix.verify.proof import Findings
+from matrix.verify.guard.record import GuardRecord
+from matrix.verify.proof import Proof
 from matrix.verify.sides import is_deciding
 from matrix.verify.verdict import SELF_CHECK, Verification
 from reports import merge, output
@@ -75,7 +75,7 @@ def compare(cases, named=("bug",)):
 
 def findings(comparison):
     change = Identity("patch", "fix.diff", "ab" * 32, ("python/tvm/x.py",), ("tests/test_x.py",))
-    return Findings(change, Guard(("neg",), 16, 1, 1, ()), comparison)
+    return Proof(change, GuardRecord(("neg",), 16, 1, 1, ()), comparison)
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,8 @@ from reports.wording import listing
 
 MAX_PATCH_BYTES = 64 << 20
 
+CellPair = tuple[Cell, Cell]  # one cell before the change, and after it
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -42,7 +44,7 @@ class ProposedChange(Protocol):
     @property
     def identity(self) -> Identity: ...
 
-    def halves(self, workspace: Workspace, cell: Cell) -> tuple[Cell, Cell]:
+    def sides(self, workspace: Workspace, cell: Cell) -> CellPair:
         """The cell before the change, and after it."""
 
     def usable(self, workspace: Workspace, cells: Sequence[Cell], patterns: Sequence[str]) -> list[Cell]:
@@ -78,7 +80,7 @@ class PatchChange(ProposedChange):
     def identity(self) -> Identity:
         return self._identity
 
-    def halves(self, workspace: Workspace, cell: Cell) -> tuple[Cell, Cell]:
+    def sides(self, workspace: Workspace, cell: Cell) -> CellPair:
         if not self._files:
             return cell, cell
         files = patches.apply(
@@ -120,7 +122,7 @@ class CheckoutChange(PatchChange):
             cell = Cell(name, stacks[name], this_arch())
             distances[name] = len(releases.differing(base, _package(workspace, cell)))
             try:
-                self.halves(workspace, cell)
+                self.sides(workspace, cell)
             except UsageError:
                 continue
             taking.append(name)
@@ -164,7 +166,7 @@ class WheelChange(ProposedChange):
             wheel for cell in cells for wheel in own_wheels.for_cell(self._wheels, cell)
         )
 
-    def halves(self, workspace: Workspace, cell: Cell) -> tuple[Cell, Cell]:
+    def sides(self, workspace: Workspace, cell: Cell) -> CellPair:
         wheels = own_wheels.for_cell(self._wheels, cell)
         with workspace.progress.step(f"Resolving what your wheel needs in {cell.id}"):
             return cell, cell.with_tvm(own_wheels.resolve(workspace.config, cell, wheels))

@@ -22,7 +22,7 @@ from matrix.verify.guard.built_in import BuiltInCases, Reach
 from matrix.verify.guard.index import LineIndex, View
 from matrix.verify.guard.neighbourhood import in_turn
 from matrix.verify.guard.ranking import share_out
-from matrix.verify.guard.touched import Touched
+from matrix.verify.guard.touched import TouchedCode
 
 # In the kinds' costs, for one half in one cell: an ONNX case is 0.1, a test 0.3 and a torch case 0.4.
 _NATIVE = 20.0
@@ -44,7 +44,9 @@ class Choice:
     added: list[tuple[Cell, Cell]] = field(default_factory=list)  # cells before and after the change
 
 
-class Chooser:
+class GuardChooser:
+    """Chooses the cases that come to a change, within the budget of each cell."""
+
     def __init__(
         self, pool: RunnerPool, built_in: BuiltInCases, named: Sequence[Case], root: Root | None
     ) -> None:
@@ -54,7 +56,7 @@ class Chooser:
         self._named = named
         self._root = root
 
-    def choose(self, touched: Touched, limit: int | None) -> Choice:
+    def choose(self, touched: TouchedCode, limit: int | None) -> Choice:
         """With a `limit`, that many cases run in every cell."""
         places = [site for file in touched.files for site in sites.of_file(file)]
         native = touched.native[0]
@@ -105,7 +107,7 @@ class Chooser:
             choice.cases[case] = for_tests
         return choice
 
-    def _neighbours(self, touched: Touched) -> list[Case]:
+    def _neighbours(self, touched: TouchedCode) -> list[Case]:
         """Where no trace shows what a case runs, the named cases' operators stand in for the change."""
         if not self._named:
             return []
@@ -118,7 +120,7 @@ class Chooser:
         kinds -= set(ON_REQUEST) - {case.kind for case in named}
         return neighbourhood.rank(named, self._built_in.every(kinds), fails)
 
-    def _tests(self, touched: Touched, by_site: dict[sites.Site, list[Reach]]) -> list[list[Case]]:
+    def _tests(self, touched: TouchedCode, by_site: dict[sites.Site, list[Reach]]) -> list[list[Case]]:
         if self._root is None:
             return []
         subjects = {
@@ -140,7 +142,7 @@ class Chooser:
         return found
 
 
-def _needs_fusing(touched: Touched, reaches: Sequence[Reach]) -> bool:
+def _needs_fusing(touched: TouchedCode, reaches: Sequence[Reach]) -> bool:
     if any(re.match(_COMPILED_PASSES, path) for path in touched.compiled_paths):
         return True
     return any(each.view.cell.profile.pipeline == "fused" and each.operators() for each in reaches)

@@ -9,25 +9,28 @@ from harness.cases import Case
 from harness.kinds.pytest import PYTEST
 from matrix.cases.catalog import Catalog
 from matrix.running.pool import RunnerPool
+from matrix.verify.change.forms import CellPair
 from matrix.verify.guard import neighbourhood, unreached
 from matrix.verify.guard.built_in import BuiltInCases
-from matrix.verify.guard.choice import Choice, Chooser
-from matrix.verify.guard.record import Guard
-from matrix.verify.guard.touched import CellPair, Touched
+from matrix.verify.guard.choice import Choice, GuardChooser
+from matrix.verify.guard.record import GuardRecord
+from matrix.verify.guard.touched import TouchedCode
 from matrix.verify.tests.own_tests import OwnTests
 
 _MOST_TRACED = 500  # whole suites come last, and what of them comes to the change is in the guard already
 
 
 @dataclass(frozen=True)
-class Wanted:
+class GuardRequest:
     limit: int | None = None  # of cases. None leaves it to their cost
     suites: Sequence[str] = ()  # to run whole
     shard: tuple[int, int] = (1, 1)
     drawn_from: Sequence[str] = ()  # the suites that it was chosen from, if not all
 
 
-class Guarding:
+class Guard:
+    """The cases that run beside the named ones, to show what the change breaks."""
+
     def __init__(
         self,
         pool: RunnerPool,
@@ -36,17 +39,17 @@ class Guarding:
         paths: Sequence[str],
         named: Sequence[Case],
         tests: OwnTests | None = None,
-        wanted: Wanted = Wanted(),
+        wanted: GuardRequest = GuardRequest(),
     ) -> None:
         """`paths` are the changed files in TVM's repository, and `tests` are those of its clone."""
         self._pool = pool
         self._named = named
         self._wanted = wanted
         self._stacks = [
-            Touched(pool.workspace, [pair for pair in cells if pair[0].stack_name == name], paths)
+            TouchedCode(pool.workspace, [pair for pair in cells if pair[0].stack_name == name], paths)
             for name in dict.fromkeys(before.stack_name for before, _ in cells)
         ]
-        chooser = Chooser(pool, built_in, named, tests.old_root if tests else None)
+        chooser = GuardChooser(pool, built_in, named, tests.old_root if tests else None)
         choices = [
             Choice() if wanted.limit == 0 else chooser.choose(each, wanted.limit) for each in self._stacks
         ]
@@ -78,7 +81,7 @@ class Guarding:
         confine = self.added and case.kind == PYTEST.name and not case.cells
         return replace(case, cells=self._selected) if confine else case
 
-    def record(self, ran: Sequence[Case], *, trace: bool = True) -> Guard:
+    def record(self, ran: Sequence[Case], *, trace: bool = True) -> GuardRecord:
         """To `trace` the cases that `ran`, in the first stack, is of no use after a cell has broken."""
         guarding = [case for case in self.cases if case.id in self._found]
         touched = self._stacks[0]
@@ -87,7 +90,7 @@ class Guarding:
             before.id for each in self._stacks for before, _ in each.cells if not each.is_native(before)
         }
         spared = [case for case in guarding if emulated and case.cells and emulated.isdisjoint(case.cells)]
-        guard = Guard(
+        guard = GuardRecord(
             tuple(neighbourhood.families(case for case in self._named if case.kind != PYTEST.name)),
             self._budget,
             len(self._found),
@@ -111,7 +114,7 @@ class Guarding:
         return replace(guard, lines=lines)
 
 
-def _untraced(touched: Touched) -> str:
+def _untraced(touched: TouchedCode) -> str:
     if touched.files and not touched.traceable:
         return "this TVM runs only under emulation here"
     return "compiled code leaves no trace" if touched.compiled else ""

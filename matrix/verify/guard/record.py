@@ -40,7 +40,7 @@ class LinesRun:
 
 
 @dataclass(frozen=True)
-class Guard:
+class GuardRecord:
     """What ran beside the named cases."""
 
     operators: tuple[str, ...]  # of the named cases

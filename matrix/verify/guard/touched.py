@@ -9,16 +9,17 @@ from matrix.cells import releases, selection
 from matrix.cells.cell import Cell
 from matrix.config import Profile
 from matrix.verify.change import scope
+from matrix.verify.change.forms import CellPair
 from matrix.verify.change.scope import Place
 from matrix.verify.guard.built_in import depth_for
 from matrix.verify.guard.index import View
 from matrix.verify.guard.sites import ChangedFile
 from matrix.workspace import Workspace
 
-CellPair = tuple[Cell, Cell]  # before the change, and after it
 
+class TouchedCode:
+    """The files that a change alters in one stack."""
 
-class Touched:
     def __init__(self, workspace: Workspace, cells: Sequence[CellPair], paths: Sequence[str]) -> None:
         """`paths` are the changed files, as TVM's repository has them."""
         self._workspace = workspace

@@ -17,8 +17,8 @@ from matrix.cells.cell import Cell
 from matrix.running.pool import RunnerPool
 from matrix.verify.change import definitions
 from matrix.verify.change.checkout import Difference
+from matrix.verify.change.forms import CellPair
 from matrix.verify.change.revisions import Revision
-from matrix.verify.sides import Halves
 from matrix.verify.tests import altered_tests
 from matrix.verify.tests.altered_tests import Alterations
 
@@ -60,7 +60,7 @@ class OwnTests:
             name for name in dict.fromkeys(self._users_of(list(changed))) if name not in self.files
         ]
 
-    def select(self, pool: RunnerPool, cells: Halves, *, use_cache: bool) -> SelectedTests:
+    def select(self, pool: RunnerPool, cells: Sequence[CellPair], *, use_cache: bool) -> SelectedTests:
         """The new and altered tests are named, and run as the change leaves them on both sides. Where TVM is
         the same on both, the change is in the tests, so the old ones run before it."""
         befores, afters = zip(*cells, strict=True)

@@ -14,7 +14,7 @@ from matrix.trees import layout, snapshot
 from matrix.trees.layout import BuiltTree
 from matrix.trees.placing import Trees
 from matrix.verify.change.doubt import Doubt
-from matrix.verify.change.forms import Identity, ProposedChange
+from matrix.verify.change.forms import CellPair, Identity, ProposedChange
 from matrix.verify.change.trees import baselines, sources
 from matrix.verify.change.trees.baselines import StacksRelease
 from matrix.verify.change.trees.edits import Edit
@@ -55,7 +55,7 @@ class TreeChange(ProposedChange):
         self._trees.announce(workspace, fitting)
         return fitting
 
-    def halves(self, workspace: Workspace, cell: Cell) -> tuple[Cell, Cell]:
+    def sides(self, workspace: Workspace, cell: Cell) -> CellPair:
         tree = self._trees.serving(cell)
         baseline = self._baselines[tree]
         files = tuple(sorted(self._edit.sides(tree)[1].items()))
