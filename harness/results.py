@@ -218,6 +218,20 @@ class Result:
         return len(set(self.seen)) > 1
 
     @property
+    def undecided(self) -> bool:
+        """The outputs differ and the judge could not finish. That is neither against TVM nor green."""
+        return self.outcome is Outcome.NO_REFERENCE and self.stage is Stage.ARBITER
+
+    @property
     def right(self) -> bool:
         """Compared, and not found wrong."""
         return self.outcome.accepted and (self.outcome is not Outcome.DISPUTED or self.with_arbiter)
+
+
+def undecided_result(ending: str, setting: str) -> Result:
+    """The result of a case whose arbiter could not finish. `setting` is the limit that it may have met."""
+    message = (
+        f"The outputs differ, and the judge could not tell rounding from a fault: its arbiter {ending}. "
+        f"Raise `{setting}` in the configuration."
+    )
+    return Result(Outcome.NO_REFERENCE, message, Stage.ARBITER, transient=True)

@@ -147,7 +147,11 @@ def _gaps(
     plans: Sequence[Plan],
     shard: int | None,
 ) -> list[Gap]:
-    gaps = []
+    gaps = [
+        Gap(cell.id, f"No verdict on {case}. {result.message}")
+        for case, result in results.items()
+        if result.undecided
+    ]
     counted = set(results)
     for plan in (plan for plan in plans if cell.id in plan.cells):
         absent: dict[int, list[str]] = {}

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.results import Outcome
+from harness.results import Outcome, undecided_result
 from reports.merge import load, merge
 from reports.run import CellInfo, CellRun, Plan
 from tests.reports.samples import ARM, EIGHT, X86, cell, report, runs, save
@@ -29,6 +29,14 @@ TABLE = {
 )
 def test_exit_code(table, code):
     assert report(table).exit_code == code
+
+
+def test_a_case_that_the_judge_could_not_finish_is_a_gap_though_another_cell_passes_it():
+    first, second = runs(TABLE)
+    stalled = replace(undecided_result("gave no answer in 9 s", "timeout"), case="a", cell=ARM)
+    merged = merge([first, replace(second, results=(stalled, *second.results[1:]))])
+    assert (merged.exit_code, [gap.cell for gap in merged.gaps]) == (3, [ARM])
+    assert "`timeout`" in merged.gaps[0].message
 
 
 def test_a_cell_with_a_problem_is_a_gap_whatever_its_results():
