@@ -10,13 +10,20 @@ def to_relax(model: Any, keep_params: bool = False) -> Any:
     from tvm.relax.frontend.onnx import from_onnx
 
     module = from_onnx(model, keep_params_in_input=keep_params)
-    return module if trains(model) else relax.transform.DecomposeOpsForInference()(module)
+    if any(map(trains, [model.graph, *model.functions])):
+        return module
+    return relax.transform.DecomposeOpsForInference()(module)
 
 
-def trains(model: Any) -> bool:
-    """Whether it normalises in training mode, which Relax's usual pass would turn into inference mode."""
+def trains(graph: Any) -> bool:
+    """Whether a graph or a function may normalise in training mode, at any depth.
+
+    Relax's usual pass would turn that into inference mode.
+    """
     return any(
-        item.name == "training_mode" and item.i for node in model.graph.node for item in node.attribute
+        trains(item.g) or (item.name == "training_mode" and (item.i or item.ref_attr_name))
+        for node in graph.node
+        for item in node.attribute
     )
 
 
