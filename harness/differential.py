@@ -3,23 +3,43 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness import machine_code, tensors
 from harness.adapters import Adapter, Compiler, Runner
 from harness.blame import Stages, StoppedError
 from harness.cases import Frozen
+from harness.judging.arbiter import Arbiter, NoArbiter
 from harness.judging.judge import judge
+from harness.judging.measured import MeasuredRounding
+from harness.judging.randomness import Randomness
+from harness.judging.tolerance import Tolerance
 from harness.protocol import Library, Settings
 from harness.results import BuildName, Outcome, Result, Stage
 from harness.subject import NoReferenceError, Subject
-from harness.tensors import Outputs
+from harness.tensors import Array, Outputs
 
 _LIBC = ctypes.CDLL(None)
 _M_PERTURB = -6
+_STORED = "the stored outputs"
+
+
+@dataclass(frozen=True)
+class _Reference:
+    """What TVM's outputs for one data set are held against."""
+
+    name: str  # or, where there are no outputs, why
+    outputs: Outputs | None
+    stored: Outputs | None = None  # a second opinion
+    randomness: Sequence[Randomness] = ()
+    arbiter: Arbiter | None = None
+
+    def without_draws(self, outputs: Outputs) -> Outputs:
+        random = {position for position, randomness in enumerate(self.randomness) if randomness}
+        return [None if position in random else output for position, output in enumerate(outputs)]
 
 
 class DifferentialRun:
@@ -48,7 +68,7 @@ class DifferentialRun:
         """`lost` has the stages of the references that killed or stalled an earlier try, and how."""
         compiled = self.compile()
         references = self._references(lost)
-        return self._compare(self.link(compiled), references, lost)
+        return self._compare(self.link(compiled), references)
 
     def attempt(self, build: BuildName, lost: Mapping[Stage, str]) -> Result:
         """For a case that has several builds, of which this one may fail. It raises no StoppedError."""
@@ -61,7 +81,7 @@ class DifferentialRun:
     def against(self, other: Subject, runner: Runner) -> Result:
         """What has been built, held against another reference."""
         run = DifferentialRun(self._case, other, self._adapter, self._settings, self._stages)
-        return replace(run._compare(runner, run._references({}), {}), vector=self._vector)
+        return replace(run._compare(runner, run._references({})), vector=self._vector)
 
     def for_another_cell(self) -> Library | None:
         """The compiled case, or None where only the other cell's own TVM can be trusted to compile it."""
@@ -76,7 +96,7 @@ class DifferentialRun:
         references = self._references(lost)
         with self._stages.of_tvm(Stage.RUN):
             runner = self._adapter.restore(library)
-        return self._compare(runner, references, lost)
+        return self._compare(runner, references)
 
     def compile(self) -> Any:
         module = self.subject.to_tvm(self._adapter, self._stages)
@@ -94,64 +114,75 @@ class DifferentialRun:
 
     def rehearse_judging(self) -> None:
         """Run the reference, the arbiter and the judge, and none of TVM."""
-        name, expected = self._reference(0)
-        self._judge(0, [None if item is None else item + 1 for item in expected], name, expected, {})
+        (reference,) = self._references({})
+        wrong = [None if item is None else item + 1 for item in reference.outputs or []]
+        self._judge(wrong, reference, None)
 
-    def _references(self, lost: Mapping[Stage, str]) -> list[tuple[str, Outputs | None]]:
-        """For each data set, a name and outputs, or why there are none. They run before the kernel can
-        corrupt any memory."""
-        found: list[tuple[str, Outputs | None]] = []
-        for index in range(len(self._case.data_sets)):
-            if Stage.REFERENCE in lost and not self.subject.reference_is_tvm:
-                found.append((f"The reference {lost[Stage.REFERENCE]}.", None))
-                continue
-            try:
-                found.append(self._reference(index))
-            except NoReferenceError as error:
-                found.append((str(error), None))
-                self._short_of_memory |= isinstance(error.__cause__, MemoryError)
-        return found
+    def _references(self, lost: Mapping[Stage, str]) -> list[_Reference]:
+        """One for each data set. They run before the kernel can corrupt any memory."""
+        references = [self._reference(index, lost) for index in range(len(self._case.data_sets))]
+        if Stage.ARBITER in lost:  # the kernel may be what killed it, so this time it goes first
+            for arbiter in filter(None, (reference.arbiter for reference in references)):
+                with suppress(NoArbiter, MemoryError):  # the judge meets these again, if it needs the arbiter
+                    arbiter.evaluate()
+        return references
 
-    def _reference(self, index: int) -> tuple[str, Outputs]:
+    def _reference(self, index: int, lost: Mapping[Stage, str]) -> _Reference:
+        encoded = self._case.data_sets[index].outputs
+        stored = None if encoded is None else tensors.decode(encoded)
+        try:
+            name, outputs = self._run_reference(index, lost)
+        except NoReferenceError as error:
+            self._short_of_memory |= isinstance(error.__cause__, MemoryError)
+            if stored is None:
+                return _Reference(str(error), None)
+            name, outputs, stored = _STORED, stored, None
+        self._stages.enter(Stage.REFERENCE)  # finding the draws may take another run of it
+        randomness = self.subject.randomness(index, len(outputs))
+        arbiter = self.subject.arbiter(index, lambda: self._stages.enter(Stage.ARBITER))
+        return _Reference(name, outputs, stored, randomness, arbiter)
+
+    def _run_reference(self, index: int, lost: Mapping[Stage, str]) -> tuple[str, Outputs]:
         if self.subject.reference_is_tvm:
             self._stages.enter(Stage.RUN)
             with poisoned_memory():
                 return self.subject.reference(index)
+        if Stage.REFERENCE in lost:
+            raise NoReferenceError(f"The reference {lost[Stage.REFERENCE]}.")
         self._stages.enter(Stage.REFERENCE)
         return self.subject.reference(index)
 
-    def _compare(
-        self, runner: Runner, references: list[tuple[str, Outputs | None]], lost: Mapping[Stage, str]
-    ) -> Result:
+    def _compare(self, runner: Runner, references: list[_Reference]) -> Result:
         results, answers = [], []
-        for index, (name, expected) in enumerate(references):
+        for index, reference in enumerate(references):
             inputs = self.subject.inputs(index)
             with self._stages.of_tvm(Stage.RUN), poisoned_memory():
                 returned = runner(inputs)
             self._stages.enter(Stage.JUDGE)
-            answers.append(_as_arrays(tensors.flatten(returned), expected))
-            result = self._judge(index, answers[-1], name, expected, lost)
+            actual = _as_arrays(tensors.flatten(returned), reference.outputs)
+            answers.append(reference.without_draws(actual))
+            result = self._judge(actual, reference, self._tolerance(index, runner))
             if len(references) > 1 and result.outcome is not Outcome.PASS:
                 result = replace(result, message=f"Data set {index}: {result.message}", data_set=index)
             results.append(result)
-        known = [outputs for _, outputs in references if outputs is not None]
+        known = [
+            each.without_draws(each.outputs)
+            for each in references
+            if each.outputs is not None and each.name != _STORED
+        ]
+        worst = max(results, key=lambda each: (each.outcome.severity, each.undecided, not each.with_arbiter))
         return replace(
-            max(results, key=lambda result: (result.outcome.severity, not result.with_arbiter)),
+            worst,
             tvm_hash=tensors.fingerprint(answers),
             reference_hash=tensors.fingerprint(known) if known else "",
             vector=self._vector,
-            transient=self._short_of_memory,
+            transient=self._short_of_memory or any(result.transient for result in results),
         )
 
-    def _judge(
-        self, index: int, actual: Outputs, name: str, expected: Outputs | None, lost: Mapping[Stage, str]
-    ) -> Result:
-        encoded = self._case.data_sets[index].outputs
-        stored = None if encoded is None else tensors.decode(encoded)
+    def _judge(self, actual: Outputs, reference: _Reference, tolerance: Tolerance | None) -> Result:
+        expected = reference.outputs
         if expected is None:
-            if stored is None:
-                return Result(Outcome.NO_REFERENCE, name, Stage.REFERENCE)
-            name, expected, stored = "the stored outputs", stored, None
+            return Result(Outcome.NO_REFERENCE, reference.name, Stage.REFERENCE)
         if all(item is None for item in (*expected, *actual)):
             message = "The model returns no tensor, so nothing was compared. Is a `return` missing?"
             return Result(Outcome.SKIPPED, message, Stage.JUDGE)
@@ -159,14 +190,43 @@ class DifferentialRun:
             item.dtype for item in expected if item is not None and not tensors.comparable(item.dtype)
         ]:
             return Result(Outcome.SKIPPED, f"The judge cannot compare outputs of type {odd[0]}.", Stage.JUDGE)
-        unavailable = f"it {lost[Stage.ARBITER]}" if Stage.ARBITER in lost else ""
-        arbiter = self.subject.arbiter(index, lambda: self._stages.enter(Stage.ARBITER), unavailable)
-        tolerance = None if arbiter else self.subject.tolerance(index)
-        result = judge(
-            actual, expected, reference_name=name, arbiter=arbiter, stored=stored, tolerance=tolerance
+        return judge(
+            actual,
+            expected,
+            reference_name=reference.name,
+            arbiter=reference.arbiter,
+            stored=reference.stored,
+            tolerance=tolerance,
+            randomness=reference.randomness,
         )
-        self._short_of_memory |= bool(arbiter and arbiter.short_of_memory)
-        return replace(result, reference=name)
+
+    def _tolerance(self, index: int, runner: Runner) -> Tolerance:
+        """The kind's own, or else the noise that the two sides are measured to have.
+
+        A death in what the reference does for it is the arbiter's, and one in TVM's kernel is not.
+        """
+        subject, enter = self.subject, self._stages.enter
+
+        def run_tvm(inputs: dict[str, Array]) -> Any:
+            enter(Stage.JUDGE)
+            return runner(inputs)
+
+        def run_reference(inputs: dict[str, Array]) -> Any:
+            enter(Stage.JUDGE if subject.reference_is_tvm else Stage.ARBITER)
+            return subject.run_reference(inputs)
+
+        own = subject.tolerance(index)
+        inputs, coarsest = subject.inputs(index), subject.coarsest_float(index)
+        measured = MeasuredRounding(inputs, run_tvm, run_reference, coarsest)
+
+        def explains(position: int, values: Array, reference: Array) -> Array:
+            if own:
+                enter(Stage.ARBITER)
+                with suppress(NoArbiter):
+                    return own(position, values, reference)
+            return measured(position, values, reference)
+
+        return explains
 
 
 def _as_arrays(leaves: list[Any], expected: Outputs | None) -> Outputs:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from harness.adapters import Adapter
 from harness.blame import Stages
+from harness.judging import floats
 from harness.judging.arbiter import Arbiter
+from harness.judging.floats import DType
+from harness.judging.randomness import Randomness
 from harness.judging.tolerance import Tolerance
-from harness.tensors import Array, Outputs
+from harness.tensors import FLOATS, Array, Outputs
 
 
 class NoReferenceError(Exception):
@@ -33,10 +36,22 @@ class Subject(Protocol):
     def reference(self, data_set: int) -> tuple[str, Outputs]:
         """The reference's name and outputs. Raises NoReferenceError."""
 
-    def arbiter(self, data_set: int, announce: Callable[[], None], unavailable: str) -> Arbiter | None:
+    def run_reference(self, inputs: dict[str, Array]) -> Any:
+        """What the reference returns for other inputs of the same shapes. It may raise anything."""
+
+    def randomness(self, data_set: int, count: int) -> Sequence[Randomness]:
+        """How far each of the reference's `count` outputs depends on random numbers."""
+        return [Randomness.NONE] * count
+
+    def arbiter(self, data_set: int, announce: Callable[[], None]) -> Arbiter | None:
         """None where the model cannot be evaluated in float64."""
         return None
 
     def tolerance(self, data_set: int) -> Tolerance | None:
-        """What is rounding, where there is no arbiter. With neither, only the direct tolerance holds."""
+        """What is rounding, for a kind that has no arbiter. Where neither can tell, noise is measured."""
         return None
+
+    def coarsest_float(self, data_set: int) -> DType | None:
+        """The least precise float that the model computes in, which its outputs may hide."""
+        dtypes = {array.dtype for array in self.inputs(data_set).values()}
+        return max(dtypes.intersection(FLOATS), key=floats.epsilon, default=None)

@@ -16,8 +16,7 @@ from harness.blame import Stages, first_lines
 from harness.case_settings import CaseSettings
 from harness.differential import DifferentialRun
 from harness.judging.floats import DType
-from harness.judging.measured import MeasuredRounding
-from harness.judging.tolerance import Tolerance
+from harness.judging.randomness import Randomness
 from harness.results import BuildName, Outcome, Result, Stage
 from harness.subject import Subject
 from harness.tensors import Array, Outputs
@@ -38,10 +37,11 @@ def compare(
     run = run_of(changed)
     result = run.attempt(BuildName(without.pipeline, settings.passes), lost)
     same = _failure(result) == _failure(baseline)
-    unchecked = result.outcome is Outcome.NO_REFERENCE and len(changed.idle) < len(settings.passes)
+    lacks_reference = result.outcome is Outcome.NO_REFERENCE and not result.undecided
+    unchecked = lacks_reference and len(changed.idle) < len(settings.passes)
     if without.run and changed.run and baseline.tvm_hash and (result.outcome.wrong or unchecked):
         lossy = _coarsest(settings.passes)
-        between = run.against(_Baseline(run.subject, without.run, changed.run, lossy), changed.run)
+        between = run.against(_Baseline(run.subject, without.run, lossy), changed.run)
         same = between.outcome.accepted
         if unchecked or (lossy is not None and not baseline.outcome.against_tvm):
             result = replace(between, build=result.build)
@@ -94,10 +94,9 @@ class _Baseline(Subject):
 
     reference_is_tvm = True
 
-    def __init__(self, subject: Subject, without: Runner, changed: Runner, coarsest: DType | None) -> None:
+    def __init__(self, subject: Subject, without: Runner, coarsest: DType | None) -> None:
         self._subject = subject
         self._without = without
-        self._changed = changed
         self._coarsest = coarsest
 
     def to_tvm(self, adapter: Adapter, stages: Stages) -> Any:
@@ -112,5 +111,11 @@ class _Baseline(Subject):
     def reference(self, data_set: int) -> tuple[str, Outputs]:
         return pass_calls.BASELINE, tensors.outputs_of(self._without(self.inputs(data_set)))
 
-    def tolerance(self, data_set: int) -> Tolerance:
-        return MeasuredRounding(self.inputs(data_set), self._changed, self._without, self._coarsest)
+    def run_reference(self, inputs: dict[str, Array]) -> Any:
+        return self._without(inputs)
+
+    def randomness(self, data_set: int, count: int) -> Sequence[Randomness]:
+        return self._subject.randomness(data_set, count)
+
+    def coarsest_float(self, data_set: int) -> DType | None:
+        return self._coarsest or self._subject.coarsest_float(data_set)

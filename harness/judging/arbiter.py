@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,6 +23,8 @@ MORE_PROBES = 32  # for a close call: among a million elements, eight probes und
 MARGIN = 3  # times the largest deviation of a probe
 FEW_ULP = 4
 
+# What torch, ONNX Runtime and C++ say in place of raising MemoryError.
+_OUT_OF_MEMORY = re.compile("can't allocate memory|Failed to allocate|bad_alloc")
 
 STAND_IN = "onnx.reference"  # the name of the reference, where the arbiter itself has to be that
 
@@ -32,12 +35,17 @@ class NoArbiter(Exception):
 
 @contextmanager
 def attempting(what: str) -> Iterator[None]:
-    """For calls into an operator's implementation, whose failure is not a fault of the judge."""
+    """For calls into an operator's implementation, whose failure is not a fault of the judge.
+
+    Running out of memory says nothing of the operator, and so stays a MemoryError.
+    """
     try:
         yield
-    except NoArbiter:
+    except (NoArbiter, MemoryError):
         raise
     except Exception as error:
+        if _OUT_OF_MEMORY.search(str(error)):
+            raise MemoryError(str(error)) from error
         cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
         raise NoArbiter(f"{what} raised {type(error).__name__}: {cause}") from error
 
@@ -96,16 +104,16 @@ class Arbiter(ABC):
 
     name: str  # for the evidence
 
-    def __init__(self, inputs: Any, announce: Callable[[], None] | None, unavailable: str) -> None:
-        """`announce` is called before costly work; `unavailable` is a reason not to try any."""
+    def __init__(self, inputs: Any, announce: Callable[[], None]) -> None:
+        """`announce` is called before each pass over the computation, so that each has its own time limit."""
         self._inputs = inputs
         self._announce = announce
-        self._unavailable = unavailable
+        self._unavailable = ""  # why the first pass failed
         self._estimates: list[Estimate | None] | None = None
         self._met_undefined = False
         self._probes = 0
         self.may_jump = False  # whether rounding can tip a comparison, a floor or a cast
-        self.short_of_memory = False
+        self.borrowed: list[str] = []  # the operators that the reference had to compute for it
         self._growths: dict[Hashable, Growth] = {}
 
     def output_name(self, position: int) -> str:
@@ -131,8 +139,6 @@ class Arbiter(ABC):
         """One estimate per output, which later calls refine in place. Raises NoArbiter."""
         if self._unavailable:
             raise NoArbiter(self._unavailable)
-        if self._announce and (self._estimates is None or probes > self._probes):
-            self._announce()
         with np.errstate(all="ignore"):
             if self._estimates is None:
                 self._estimates = self._first_pass()
@@ -150,8 +156,6 @@ class Arbiter(ABC):
 
     def honest_gain(self, position: int) -> float:
         """The most by which rounding can scale an output as a whole. Comes after `evaluate`."""
-        if self._announce:
-            self._announce()
         with np.errstate(all="ignore"):
             passes = (self._beside(Drift(seed, self._growths)) for seed in range(PROBES))
             gains = [
@@ -163,14 +167,15 @@ class Arbiter(ABC):
         return MARGIN * max((abs(gain.value) for gain in gains), default=np.inf)
 
     def _first_pass(self) -> list[Estimate | None]:
+        self._announce()
         evaluation = Evaluation()
         try:
             outputs = self._run(evaluation)
         except NoArbiter as error:
             self._unavailable = str(error)
-            self.short_of_memory = isinstance(error.__cause__, MemoryError)
             raise
         self._met_undefined = evaluation.met_undefined
+        self.borrowed = sorted(evaluation.borrowed)
         return [None if output.data is None else Estimate.of(output) for output in outputs]
 
     def _learn_the_letter(self) -> None:
@@ -183,6 +188,7 @@ class Arbiter(ABC):
 
     def _beside(self, evaluation: Evaluation) -> Iterator[tuple[int, Estimate, Array]]:
         """Another pass's outputs beside the estimates. One that fails or changes shape earns no allowance."""
+        self._announce()
         outputs: list[Value] = []
         with suppress(NoArbiter):
             outputs = self._run(evaluation)

@@ -69,14 +69,16 @@ def compare(
     actual: Array,
     reference: Array,
     stored: Array | None,
-    arbiter: Arbiter,
     position: int,
     *,
+    arbiter: Arbiter | None,
+    rounding: Tolerance | None,
     arbiter_alone: bool,
 ) -> Comparison:
-    """`arbiter_alone`: the reference is the arbiter's own answer, and so no second opinion."""
-    exact = actual.dtype not in FLOATS or (
-        not tolerance.identical(actual, reference).all() and arbiter.moves_only(position)
+    """`rounding` decides where no arbiter can. `arbiter_alone` means that the reference is the arbiter's own
+    answer, and so no second opinion."""
+    exact = actual.dtype not in FLOATS or bool(
+        arbiter and not tolerance.identical(actual, reference).all() and arbiter.moves_only(position)
     )
     differing = ~tolerance.agrees(actual, reference, exact=exact)
     findings = np.where(differing, Finding.WRONG, Finding.AGREES).astype(np.uint8)
@@ -86,40 +88,32 @@ def compare(
         contested = ~tolerance.agrees(stored, reference, stored=True)
     if not differing.any() and not contested.any():
         return comparison
-    try:
-        comparison.estimate = estimate = _estimate(arbiter, position, actual)
-    except NoArbiter as error:
-        comparison.no_arbiter = str(error)
-    else:
-        comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
-        if _close_call(comparison, estimate, arbiter.may_jump):
-            arbiter.evaluate(MORE_PROBES)
-            comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
-        if comparison.finding is not Finding.WRONG and (gain := _undue_gain(comparison, arbiter, position)):
-            comparison.gain = gain
-            comparison.findings[comparison.findings == Finding.ROUNDING] = Finding.WRONG
+    if arbiter:
+        _ask_arbiter(comparison, arbiter, position)
+    is_copied = exact and actual.dtype in FLOATS
+    if rounding and comparison.estimate is None and not is_copied:
+        if differing.any():
+            findings[differing & rounding(position, actual, reference)] = Finding.ROUNDING
+        if stored is not None and contested.any():
+            contested = contested & ~rounding(position, stored, reference)
     if stored is not None:
         comparison.findings = _hear_stored(comparison, stored, contested, arbiter_alone)
     return comparison
 
 
-def compare_by_tolerance(
-    actual: Array, reference: Array, stored: Array | None, rounding: Tolerance | None, position: int
-) -> Comparison:
-    """With no arbiter, what fails the direct comparison is wrong, unless `rounding` explains it."""
-
-    def unexplained(values: Array, apart: Array) -> Array:
-        return apart & ~rounding(position, values, reference) if rounding and apart.any() else apart
-
-    differing = ~tolerance.agrees(actual, reference)
-    findings = np.select(
-        [unexplained(actual, differing), differing], [Finding.WRONG, Finding.ROUNDING], Finding.AGREES
-    ).astype(np.uint8)
-    comparison = Comparison(actual, reference, stored, actual.dtype not in FLOATS, differing, findings)
-    if stored is not None:
-        contested = unexplained(stored, ~tolerance.agrees(stored, reference, stored=True))
-        comparison.findings = _hear_stored(comparison, stored, contested, arbiter_alone=False)
-    return comparison
+def _ask_arbiter(comparison: Comparison, arbiter: Arbiter, position: int) -> None:
+    try:
+        comparison.estimate = estimate = _estimate(arbiter, position, comparison.actual)
+    except NoArbiter as error:
+        comparison.no_arbiter = str(error)
+        return
+    comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
+    if _close_call(comparison, estimate, arbiter.may_jump):
+        arbiter.evaluate(MORE_PROBES)
+        comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
+    if comparison.finding is not Finding.WRONG and (gain := _undue_gain(comparison, arbiter, position)):
+        comparison.gain = gain
+        comparison.findings[comparison.findings == Finding.ROUNDING] = Finding.WRONG
 
 
 def _estimate(arbiter: Arbiter, position: int, like: Array) -> Estimate:

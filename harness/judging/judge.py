@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from harness.judging import evidence
 from harness.judging.arbiter import STAND_IN, Arbiter, NoArbiter
-from harness.judging.comparison import Finding, compare, compare_by_tolerance
+from harness.judging.comparison import Finding, compare
+from harness.judging.randomness import Randomness
 from harness.judging.tolerance import Tolerance
-from harness.results import Evidence, Outcome, Result
+from harness.results import Evidence, Outcome, Result, Stage, undecided_result
 from harness.tensors import Array, Outputs
 
 _STORED = "the stored output"
@@ -25,11 +27,14 @@ def judge(
     arbiter: Arbiter | None,
     stored: Outputs | None = None,
     tolerance: Tolerance | None = None,
+    randomness: Sequence[Randomness] = (),
 ) -> Result:
     """Compare TVM's outputs with the reference's. The worst output decides.
 
-    `tolerance` tells rounding from a wrong value where there is no arbiter.
+    `tolerance` tells rounding from a wrong value where no arbiter can. `randomness` has an entry for each
+    of the reference's outputs, if any depends on random numbers.
     """
+    randomness = randomness or [Randomness.NONE] * len(reference)
     if _structure(actual) != _structure(reference):
         message = f"TVM returns {_structure(actual)}, but {reference_name} returns {_structure(reference)}."
         return Result(Outcome.WRONG_SHAPE, message, reference=reference_name)
@@ -41,12 +46,26 @@ def judge(
         )
         results.append(Result(Outcome.DISPUTED, message))
         stored = None
-    with np.errstate(all="ignore"):
-        for position, (ours, theirs) in enumerate(zip(actual, reference, strict=True)):
-            if ours is not None and theirs is not None:
-                output = _Output(ours, position, arbiter, tolerance)
-                results.append(output.judge(theirs, reference_name, stored[position] if stored else None))
-    return replace(max(results, key=_badness), reference=reference_name)
+    random_outputs, any_compared = [], False
+    for position, (ours, theirs) in enumerate(zip(actual, reference, strict=True)):
+        if ours is None or theirs is None:
+            continue
+        output = _Output(ours, position, arbiter, tolerance)
+        if randomness[position]:
+            random_outputs.append(output.name)
+            results.append(output.judge_random(theirs, reference_name, randomness[position]))
+        else:
+            any_compared = True
+            results.append(output.judge(theirs, reference_name, stored[position] if stored else None))
+    worst = replace(max(results, key=_badness), reference=reference_name)
+    if not random_outputs:
+        return worst
+    if any_compared or worst.outcome.wrong:
+        return replace(
+            worst, notes=(f"random, so its values were not compared: {', '.join(random_outputs)}",)
+        )
+    message = "Every output depends on random numbers, so no values were compared."
+    return Result(Outcome.NO_REFERENCE, message, Stage.REFERENCE, reference=reference_name)
 
 
 def _structure(outputs: Outputs) -> str:
@@ -58,6 +77,10 @@ def _structure(outputs: Outputs) -> str:
 def _badness(result: Result) -> tuple[int, bool, float]:
     error = result.evidence.max_error or 0.0 if result.evidence else -1.0
     return result.outcome.severity, not result.with_arbiter, error
+
+
+def _title(arbiter: Arbiter) -> str:
+    return f"{arbiter.name}, but for {', '.join(arbiter.borrowed)}" if arbiter.borrowed else arbiter.name
 
 
 def _alike(one: Array, other: Array) -> bool:
@@ -74,15 +97,36 @@ class _Output:
         self._position = position
         self._arbiter = arbiter
         self._tolerance = tolerance
-        self._name = arbiter.output_name(position) if arbiter else str(position)
+        self.name = arbiter.output_name(position) if arbiter else str(position)
 
     def judge(self, reference: Array, reference_name: str, stored: Array | None) -> Result:
+        try:
+            with np.errstate(all="ignore"):
+                return self._judge(reference, reference_name, stored)
+        except MemoryError:
+            return undecided_result("ran out of memory", "memory-gb")
+
+    def judge_random(self, reference: Array, reference_name: str, randomness: Randomness) -> Result:
+        """Only what no draw decides is compared."""
+        if randomness is Randomness.VALUES and self._actual.shape != reference.shape:
+            return Result(Outcome.WRONG_SHAPE, f"{self._layouts(reference, reference_name)}.")
+        if self._actual.dtype != reference.dtype:
+            return Result(Outcome.WRONG_DTYPE, f"{self._layouts(reference, reference_name)}.")
+        return Result(Outcome.PASS)
+
+    def _layouts(self, reference: Array, reference_name: str) -> str:
+        return (
+            f"Output {self.name} is ({evidence.layout(self._actual)}) in TVM, "
+            f"but ({evidence.layout(reference)}) in {reference_name}"
+        )
+
+    def _judge(self, reference: Array, reference_name: str, stored: Array | None) -> Result:
         if not _alike(self._actual, reference):
             return self._judge_layout(reference, reference_name, stored)
         if stored is None or _alike(stored, reference):
             return self._judge_values(reference, reference_name, stored)
         message = (
-            f"Output {self._name} is ({evidence.layout(reference)}) in TVM and {reference_name}, "
+            f"Output {self.name} is ({evidence.layout(reference)}) in TVM and {reference_name}, "
             f"but ({evidence.layout(stored)}) in {_STORED}."
         )
         result = self._judge_values(reference, reference_name, None)
@@ -91,15 +135,18 @@ class _Output:
     def _judge_values(self, reference: Array, reference_name: str, stored: Array | None) -> Result:
         actual = self._actual
         if stored is None and actual.tobytes() == reference.tobytes():
-            figures = Evidence(self._name, actual.dtype.name, actual.shape, actual.size, 0, max_error=0.0)
+            figures = Evidence(self.name, actual.dtype.name, actual.shape, actual.size, 0, max_error=0.0)
             return Result(Outcome.PASS, evidence=figures)
-        arbiter, position = self._arbiter, self._position
-        if arbiter:
-            alone = reference_name == STAND_IN
-            comparison = compare(actual, reference, stored, arbiter, position, arbiter_alone=alone)
-        else:
-            comparison = compare_by_tolerance(actual, reference, stored, self._tolerance, position)
-        figures = evidence.gather(comparison, self._name, arbiter.name if arbiter else "")
+        comparison = compare(
+            actual,
+            reference,
+            stored,
+            self._position,
+            arbiter=self._arbiter,
+            rounding=self._tolerance,
+            arbiter_alone=reference_name == STAND_IN,
+        )
+        figures = evidence.gather(comparison, self.name, _title(self._arbiter) if self._arbiter else "")
         if comparison.finding is Finding.AGREES:
             return Result(Outcome.PASS, evidence=figures)
         outcome = comparison.finding.outcome
@@ -114,10 +161,7 @@ class _Output:
 
     def _judge_layout(self, reference: Array, reference_name: str, stored: Array | None) -> Result:
         """TVM's shape or dtype is not the reference's: wrong, unless another party has TVM's values too."""
-        message = (
-            f"Output {self._name} is ({evidence.layout(self._actual)}) in TVM, "
-            f"but ({evidence.layout(reference)}) in {reference_name}"
-        )
+        message = self._layouts(reference, reference_name)
         answer, excuse = None, ""
         try:
             answers = self._arbiter.outputs() if self._arbiter else []

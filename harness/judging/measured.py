@@ -1,4 +1,4 @@
-"""A tolerance for models that have no arbiter, from the rounding that they are measured to commit.
+"""A tolerance for models that nothing else can judge, from the rounding that they are measured to commit.
 
 The inputs are scaled down in small equal steps. A smooth function then moves along a line, and what is left
 in its second differences is its rounding. Scaling keeps ties and signs, and the inputs themselves are not
@@ -10,13 +10,14 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from harness import tensors
 from harness.judging import floats, tolerance
-from harness.judging.arbiter import FEW_ULP, MARGIN
+from harness.judging.arbiter import FEW_ULP, MARGIN, NoArbiter, attempting
 from harness.judging.floats import DType
 from harness.tensors import FLOATS, Array, Outputs
 
@@ -73,10 +74,9 @@ class MeasuredRounding:
         return [self._outputs(evaluate, 1 - point * step) for point in range(1, _POINTS + 1)]
 
     def _outputs(self, evaluate: Evaluate, factor: float) -> Outputs:
-        try:
+        with suppress(NoArbiter), attempting("the model"):  # it may well refuse inputs that are not its own
             return tensors.outputs_of(evaluate(self._scaled(factor)))
-        except Exception:  # the model may well refuse inputs that are not its own
-            return []
+        return []
 
     def _scaled(self, factor: float) -> dict[str, Array]:
         return {

@@ -50,6 +50,7 @@ class Evaluation:
 
     def __init__(self) -> None:
         self.met_undefined = False
+        self.borrowed: set[str] = set()  # the operators that were computed in the model's own dtypes
 
     def step(
         self, key: Hashable, rule: OperatorRule, operands: Sequence[Value], compute: Compute

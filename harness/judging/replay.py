@@ -15,16 +15,13 @@ from typing import Any
 import numpy as np
 
 from harness.judging import floats, quantised, tolerance
-from harness.judging.arbiter import MORE_PROBES, PROBES, Estimate
+from harness.judging.arbiter import MORE_PROBES, PROBES, Estimate, NoArbiter, attempting
 from harness.judging.noise import Evaluation, Growth, Probe, Value
 from harness.judging.quantised import Quantiser, Rounder
 from harness.judging.rules import Kind, OperatorRule
 from harness.tensors import FLOATS, Array
 
 _FEW = 0.01  # of the elements: where more are unexplained, further probes will not help
-
-# For a model that cannot be taken apart, as if it were one sum over all of an input.
-_OPAQUE = OperatorRule(Kind.STATISTIC, lambda operands, _: max((item.size for item in operands), default=1))
 
 
 @dataclass(frozen=True)
@@ -46,18 +43,13 @@ class Computation:
 
 
 class Replay:
-    """The `Tolerance` of one data set. Nothing is computed before it is asked for."""
+    """The `Tolerance` of one data set. Nothing is computed before it is asked for.
 
-    def __init__(
-        self,
-        take_apart: Callable[[], Computation],
-        run_whole: Callable[[dict[str, Array]], Sequence[Array]],
-        inputs: dict[str, Array],
-    ) -> None:
-        """`run_whole` serves where the operators cannot run singly, as with control flow or state."""
+    It raises NoArbiter where the operators cannot run singly, as with control flow or state.
+    """
+
+    def __init__(self, take_apart: Callable[[], Computation]) -> None:
         self._take_apart = take_apart
-        self._run_whole = run_whole
-        self._inputs = inputs
         self._growths: dict[Hashable, Growth] = {}
         self._probes: list[list[Value] | None] = []
 
@@ -66,7 +58,7 @@ class Replay:
         rounded, mixed = _after_quantising(computation.steps)
         output = computation.outputs[position]
         if np.shape(undisturbed[position].data) != reference.shape:
-            return np.zeros(reference.shape, bool)
+            raise NoArbiter("its operators, run singly, give this output another shape")
         if output in mixed:
             others = itertools.islice(self._probed(position, reference.shape), quantised.PROBES)
             return quantised.is_like(values, reference, list(others))
@@ -91,16 +83,8 @@ class Replay:
 
     @cached_property
     def _undisturbed(self) -> tuple[Computation, list[Value]]:
-        with suppress(Exception):  # the reference's own, of any type
+        with attempting("running its operators singly"):
             return _checked(self._take_apart())
-        names = list(self._inputs)
-
-        def compute(arrays: list[Array]) -> Sequence[Array]:
-            return self._run_whole(dict(zip(names, arrays, strict=True)))
-
-        outputs = range(len(self._run_whole(self._inputs)))
-        given: dict[Hashable, Array] = {name: self._inputs[name] for name in names}
-        return _checked(Computation(given, [Step(names, outputs, _OPAQUE, compute)], outputs))
 
     @cached_property
     def _extremes(self) -> list[list[Value]]:
@@ -111,7 +95,7 @@ class Replay:
         for seed in range(MORE_PROBES):
             if seed == len(self._probes):
                 self._probes.append(None)
-                with suppress(Exception):
+                with suppress(NoArbiter), attempting("a probe"):
                     probe = Probe(seed, self._growths)
                     self._probes[seed] = _run(self._undisturbed[0], probe, quantised.honest_rounder(seed))
             outputs = self._probes[seed]

@@ -51,6 +51,9 @@ class OperatorRule:
     palette: int | None = None  # the operand that a sum picks its terms from, so that they repeat
 
 
+# For an operator of which nothing is known, and which may hide a sum.
+UNKNOWN = OperatorRule(Kind.STATISTIC, longest_axis)
+
 # The angles grow with the length, and their rounding with them.
 FOURIER = OperatorRule(Kind.STATISTIC, lambda operands, result: longest_axis(operands, result) ** 2)
 

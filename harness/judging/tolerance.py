@@ -10,8 +10,8 @@ from harness.judging import floats
 from harness.judging.floats import DType
 from harness.tensors import BFLOAT16, FLOATS, Array
 
-# A kind's own, for a model that has no arbiter: from an output's position, TVM's values and the reference's,
-# to where rounding explains their difference. It is asked only when they fail the direct comparison.
+# Says where rounding explains a difference that no arbiter can judge, from an output's position, TVM's values
+# and the reference's. It is asked only when they fail the direct comparison.
 Tolerance = Callable[[int, Array, Array], Array]
 
 # (rtol, atol) of torch.testing, but for float64: its 1e-7 would pass a result computed in float32.

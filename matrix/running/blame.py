@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import signal
+from dataclasses import replace
 
 from harness.protocol import Died, Ending, Raised, Stalled
-from harness.results import Outcome, Result, Stage
+from harness.results import Outcome, Result, Stage, undecided_result
 
 _MEMORY_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT)
 
@@ -13,6 +14,10 @@ _MEMORY_FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT)
 def result_of(ending: Ending, stage: Stage, log: str) -> Result:
     if isinstance(ending, Raised):
         return Result(Outcome.BROKEN, f"The harness {ending}", stage, ending.traceback)
+    # Libraries abort or exit, too, when they are refused memory.
+    setting = "timeout" if isinstance(ending, Stalled) else "memory-gb"
+    if stage is Stage.ARBITER:
+        return replace(undecided_result(str(ending), setting), detail=log)
     if stage.is_tvm:
         outcome = Outcome.TIMEOUT if isinstance(ending, Stalled) else Outcome.CRASH
         message = f"In TVM's {stage} stage, the process {ending}."
@@ -24,6 +29,8 @@ def result_of(ending: Ending, stage: Stage, log: str) -> Result:
         outcome, message = Outcome.SKIPPED, f"torch cannot trace the model: it {ending}."
     else:
         outcome, message = Outcome.BROKEN, f"In the harness's {stage} stage, the process {ending}."
+        if is_transient(ending):
+            message += f" Raise `{setting}` in the configuration."
     return Result(outcome, message, stage, log, transient=is_transient(ending))
 
 

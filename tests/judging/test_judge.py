@@ -6,6 +6,7 @@ import pytest
 from benchmarks.judge import F16, F32, F64, Computation, ints, normal
 from harness.judging.judge import judge
 from harness.judging.onnx.arbiter import OnnxArbiter
+from harness.kinds.onnx.runtime import open_session, run_session
 from harness.results import Outcome
 from harness.tensors import BFLOAT16
 
@@ -207,10 +208,43 @@ def test_undefined_elements_are_disputed_and_the_rest_are_not():
     assert decide(case, np.array([13, 44, 0], np.int8), reference).outcome is Outcome.WRONG_VALUE
 
 
-def test_without_an_arbiter_the_failure_stands(double):
-    result = decide(double, f32(2, 4, 6.0001), f32(2, 4, 6), unavailable="it crashed", announce=forbidden)
-    assert (result.outcome, result.evidence.arbiter) == (Outcome.WRONG_VALUE, None)
-    assert result.message.endswith("; no arbiter could run: it crashed.")
+@pytest.mark.parametrize(
+    "error", [MemoryError(), RuntimeError("DefaultCPUAllocator: can't allocate memory: you tried")]
+)
+@pytest.mark.parametrize("passes_that_fit", [0, 3])
+def test_an_arbiter_without_memory_decides_nothing(monkeypatch, error, passes_that_fit):
+    case, passes = Computation("y = Sigmoid(x)", {"x": f32(1, 2)}), []
+
+    def sigmoid(x):
+        if len(passes) > passes_that_fit:
+            raise error
+        return 1 / (1 + np.exp(-x))
+
+    monkeypatch.setattr("harness.judging.onnx.recurrences.sigmoid", sigmoid)
+    result = decide(case, f32(0, 0), case.reference()[0], announce=lambda: passes.append(1))
+    assert result.undecided
+    assert result.transient
+    assert "`memory-gb`" in result.message
+
+
+@pytest.mark.parametrize(("factor", "outcome"), [(1, Outcome.ROUNDING), (1.001, Outcome.WRONG_VALUE)])
+def test_the_reference_computes_an_operator_that_the_arbiter_lacks(factor, outcome):
+    """As in a language model, the inputs are integers, so no noise could be measured by varying them."""
+    random = np.random.default_rng(0)
+    table, bias, weights = normal(random, 9, 2048), normal(random, 2048), normal(random, 2048, 8, scale=30)
+    case = Computation(
+        "x = Gather(table, ids) g = com.microsoft.BiasGelu(x, bias) y = MatMul(g, weights)",
+        {"table": table, "ids": ints(3, 1, 4), "bias": bias, "weights": weights},
+    )
+    case.model.opset_import.add(domain="com.microsoft", version=1)
+    (hidden,) = Computation("s = Add(x, b) y = Gelu(s)", {"x": table[[3, 1, 4]], "b": bias}).reference()
+    in_order = (hidden[:, None, :] * F32(factor) * weights.T).cumsum(-1, dtype=F32)[..., -1]
+    arbiter = OnnxArbiter(
+        case.model, case.inputs, runtime=lambda model, feeds: run_session(open_session(model), feeds)
+    )
+    result = judge([in_order], case.reference(), reference_name="ONNX Runtime", arbiter=arbiter)
+    assert result.outcome is outcome
+    assert result.evidence.arbiter.endswith("but for com.microsoft.BiasGelu")
 
 
 def test_a_fault_of_the_judge_is_not_swallowed(double, monkeypatch):

@@ -114,6 +114,15 @@ def test_unary_operators(node):
         ("y, z = TopK(x, k)", {"outputs": "yz", "x": ints(1, 5, 5, 0, 5), "k": ints(2)}),
         ("y = OneHot<axis=0>(i, n, v)", {"i": ints(-1, 7, 0), "n": np.array(3), "v": (2,)}),
         ("y = Pad(x, p)", {"x": (3, 4), "p": ints(1, -1, -2, 2)}),
+        (
+            "y = MatMulInteger(a, b, p, q)",
+            {
+                "a": np.array([[255, 0, 7]], np.uint8),
+                "b": np.array([[1, 255], [0, 9], [200, 3]], np.uint8),
+                "p": np.array(128, np.uint8),
+                "q": np.array([3, 250], np.uint8),
+            },
+        ),
         ("y = Div(a, b)", {"a": ints(2**62 + 1, -7, 7), "b": ints(1, 2, -2)}),
         ("y = Mod(a, b)", {"a": ints(2**62 + 1, -7, 7), "b": ints(3, 2, -2)}),
         (
@@ -150,6 +159,11 @@ def test_other_operators(nodes, options):
     check(nodes, **options)
 
 
+@pytest.mark.parametrize("operator", ["Max", "Mean", "Min", "Sum"])
+def test_any_operand_of_a_variadic_operator_may_broadcast(operator):
+    check(f"y = {operator}(a, b, c)", a=(1, 1), b=(2, 1, 3), c=(4, 1))
+
+
 def test_intermediates_are_wide_but_casts_round():
     x = np.array([1e-4], F16)
     case = Computation(
@@ -173,14 +187,10 @@ def test_functions_initializers_and_bfloat16():
     assert (y.dtype, y.tolist()) == (BFLOAT16, [3, 6])
 
 
-@pytest.mark.parametrize(
-    ("nodes", "reason"),
-    [("y = RandomNormalLike(x)", "random numbers"), ("y = own.Mystery(x)", "own.Mystery")],
-)
-def test_no_arbiter_says_why_and_is_tried_once(nodes, reason):
-    case, calls = Computation(nodes, {"x": np.ones(2, F32)}), []
+def test_no_arbiter_says_why_and_is_tried_once():
+    case, calls = Computation("y = own.Mystery(x)", {"x": np.ones(2, F32)}), []
     arbiter = OnnxArbiter(case.model, case.inputs, announce=lambda: calls.append(1))
     for _ in range(2):
-        with pytest.raises(NoArbiter, match=reason):
+        with pytest.raises(NoArbiter, match=r"own\.Mystery"):
             arbiter.outputs()
     assert calls == [1]

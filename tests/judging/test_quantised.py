@@ -15,7 +15,7 @@ def excused(real, values):
     quantiser = Quantiser(lambda operands: operands[0].astype(float), np.dtype("int8"))
     reference = np.rint(real).astype("int8")
     step = Step(["x"], ["y"], OperatorRule(Kind.ROUNDED), lambda _: [reference], quantiser)
-    replay = Replay(lambda: Computation({"x": real}, [step], ["y"]), None, {})
+    replay = Replay(lambda: Computation({"x": real}, [step], ["y"]))
     return replay(0, np.array(values, "int8"), reference).tolist()
 
 

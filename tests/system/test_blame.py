@@ -20,6 +20,7 @@ from matrix.engines import daemon
 from matrix.expectations.rules import Expectations
 from matrix.running.connection import WorkerConnection, WorkerLostError
 from matrix.running.pool import RunnerPool
+from matrix.running.result_cache import worth_keeping
 from matrix.running.scheduler import Policy, Scheduler
 from matrix.workspace import Workspace
 from tests.system.parts import model
@@ -27,11 +28,24 @@ from tests.system.parts import model
 pytestmark = pytest.mark.cells
 
 FRONTEND = b"""
-import os, pathlib, platform, signal, sys, time
+import os, pathlib, platform, signal, sys, time, traceback
 import onnxruntime
+from harness.judging.onnx.arbiter import OnnxArbiter
 from .onnx_frontend import from_onnx as real
 
 Session = onnxruntime.InferenceSession
+
+run_arbiter = OnnxArbiter._run
+
+def dies_after_a_kernel(*arguments):
+    frames = [frame.f_code.co_name for frame, _ in traceback.walk_stack(None)]
+    return os.abort() if "_compare" in frames else run_arbiter(*arguments)
+
+arbiter_faults = {
+    "arbiter_hang": lambda *_: time.sleep(3600),
+    "arbiter_crash": lambda *_: os.abort(),
+    "arbiter_corrupted": dies_after_a_kernel,
+}
 
 def from_onnx(model, **options):
     name = model.graph.name
@@ -40,6 +54,9 @@ def from_onnx(model, **options):
     if name in ("late_crash", "late_kill"):
         number = signal.SIGSEGV if name == "late_crash" else signal.SIGKILL
         sys.modules["harness.differential"].judge = lambda *_, **__: os.kill(os.getpid(), number)
+    OnnxArbiter._run = arbiter_faults.get(name, run_arbiter)
+    if name in arbiter_faults:
+        model.graph.node[0].op_type = "Neg"
     if name == "hang":
         time.sleep(3600)
     if name == "hog":
@@ -83,6 +100,7 @@ def named(*names):
 def test_a_fault_costs_one_case_and_is_blamed_on_its_owner(engine):
     workspace = Workspace(msgspec.structs.replace(config.load(), memory_gb=1), engine)
     frozen = named("crash", "late_crash", "late_kill", "hog", "flood", "flaky", "reference_crash", "fine")
+    frozen |= named("arbiter_crash", "arbiter_corrupted")
     frozen["stored"] = onnx_case.freeze(model("reference_crash"), [{"x": X}], [[X.clip(0)]])
     frozen["ours"] = replace(frozen["fine"], data_sets=(DataSet(b"not tensors"),))
     empty_sum = "g (float[2, 0] x) => (float[2] y) <int64[1] a = {1}> { y = ReduceSum <keepdims = 0> (x, a) }"
@@ -92,8 +110,13 @@ def test_a_fault_costs_one_case_and_is_blamed_on_its_owner(engine):
     )
     results = outcomes(workspace, "tvm27-x86_64", frozen)
     workspace = Workspace(msgspec.structs.replace(config.load(), timeout=3), engine)
-    results |= outcomes(workspace, "tvm27-x86_64", named("hang", "reference_hang"))
+    results |= outcomes(workspace, "tvm27-x86_64", named("hang", "reference_hang", "arbiter_hang"))
 
+    for name, setting in [("arbiter_hang", "`timeout`"), ("arbiter_crash", "`memory-gb`")]:
+        result = results.pop(name)
+        assert result.undecided
+        assert setting in result.message
+        assert not worth_keeping(result)
     # A kernel that never writes its output cannot pass on zeros.
     assert results.pop("unwritten").seen == ("wrong-value", "wrong-value")
     hog = results.pop("hog")  # a container's limit kills; the local engine's makes the allocation fail
@@ -104,6 +127,7 @@ def test_a_fault_costs_one_case_and_is_blamed_on_its_owner(engine):
         "late_crash": ("crash", "run", False),
         "late_kill": ("broken", "judge", False),
         "hang": ("timeout", "import", False),
+        "arbiter_corrupted": ("wrong-value", None, False),
         "flood": ("pass", None, True),
         "flaky": ("wrong-value", None, False),
         "reference_crash": ("no-reference", "reference", True),

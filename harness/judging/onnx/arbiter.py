@@ -14,7 +14,7 @@ import onnx.inliner
 from harness.judging.arbiter import Arbiter, NoArbiter, attempting
 from harness.judging.noise import Evaluation, Value
 from harness.judging.onnx import steps as onnx_steps
-from harness.judging.onnx.steps import Step
+from harness.judging.onnx.steps import Runtime, Step
 from harness.judging.rules import Kind
 from harness.tensors import FLOATS, Array
 
@@ -33,11 +33,14 @@ class OnnxArbiter(Arbiter):
         model: onnx.ModelProto,
         inputs: Mapping[str, Array],
         *,
-        announce: Callable[[], None] | None = None,
-        unavailable: str = "",
+        announce: Callable[[], None] = lambda: None,
+        runtime: Runtime | None = None,
     ) -> None:
-        super().__init__(dict(inputs), announce, unavailable)
+        """`runtime` stands in for single operators that have no kernel here, or whose kernel raises."""
+        super().__init__(dict(inputs), announce)
         self._model = model
+        self._opsets = onnx_steps.opsets_of(model)
+        self._runtime = runtime
 
     def output_name(self, position: int) -> str:
         outputs = self._model.graph.output
@@ -64,18 +67,12 @@ class OnnxArbiter(Arbiter):
         return computed
 
     @cached_property
-    def _opsets(self) -> dict[str, int]:
-        return {
-            "" if item.domain == "ai.onnx" else item.domain: item.version for item in self._model.opset_import
-        }
-
-    @cached_property
     def _graph(self) -> _Graph:
         model = self._model
         if model.functions:
             with attempting("inlining the model's functions"):
                 model = onnx.inliner.inline_local_functions(model)
-        return _Graph(model.graph, self._opsets)
+        return _Graph(model.graph, self._opsets, self._runtime)
 
     def _run(self, evaluation: Evaluation) -> list[Value]:
         feeds = {name: onnx_steps.given(np.asarray(array)) for name, array in self._inputs.items()}
@@ -99,13 +96,13 @@ class OnnxArbiter(Arbiter):
 class _Graph:
     """Control flow is followed here, so that the nodes inside it are steps like any other."""
 
-    def __init__(self, graph: onnx.GraphProto, opsets: Mapping[str, int]) -> None:
+    def __init__(self, graph: onnx.GraphProto, opsets: Mapping[str, int], runtime: Runtime | None) -> None:
         self._inputs = [item.name for item in graph.input]
         self._outputs = [item.name for item in graph.output]
         self._constants = {tensor.name: onnx_steps.constant(tensor) for tensor in graph.initializer}
-        self._steps = [Step(node, opsets) for node in graph.node]
+        self._steps = [Step(node, opsets, runtime) for node in graph.node]
         self._bodies = {
-            (step, name): _Graph(value, opsets)
+            (step, name): _Graph(value, opsets, runtime)
             for step in self._steps
             for name, value in step.attributes.items()
             if isinstance(value, onnx.GraphProto)

@@ -1,13 +1,15 @@
-"""Operators that onnx.reference, in one of the pinned versions, gets wrong or computes in float32."""
+"""Operators that some pinned onnx.reference gets wrong, computes in float32 or runs too slowly."""
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from harness.judging.arbiter import NoArbiter
 from harness.judging.onnx import recurrences as onnx_recurrences
 from harness.judging.onnx import windows as onnx_windows
 from harness.judging.onnx.rules import Attributes
@@ -39,18 +41,9 @@ def find(operator: str, attributes: Attributes, opset: int, outputs: int) -> Ker
             return _dequantize  # onnx.reference has none before opset 19
         case "Softmax" | "LogSoftmax" | "Hardmax":
             return _rowwise(operator, opset)
+        case "Unique" if not attributes.get("sorted", 1):
+            raise NoArbiter("onnx.reference does not keep the order of an unsorted Unique")
     return _KERNELS.get(operator)
-
-
-def refusal(operator: str, attributes: Attributes, inputs: Sequence[Any]) -> str:
-    """Why this node has no answer that can be trusted, if so. A wrong arbiter could side with a bug."""
-    ratio, training = [*inputs[1:], None, None][:2]
-    dropping = operator == "Dropout" and bool(training) and (ratio is None or bool(ratio))
-    if dropping or operator.startswith("Random") or operator in ("Bernoulli", "Multinomial"):
-        return f"{operator} draws random numbers"
-    if operator == "Unique" and not attributes.get("sorted", 1):
-        return "onnx.reference does not keep the order of an unsorted Unique"
-    return ""
 
 
 def _rowwise(operator: str, opset: int) -> Kernel:
@@ -106,6 +99,16 @@ def _dequantize(attributes: Attributes, x: Array, scale: Array, zero: Array | No
         along[attributes.get("axis", 1)] = -1
     offset = 0 if zero is None else zero.astype(np.float64).reshape(along)
     return (x.astype(np.float64) - offset) * scale.reshape(along)
+
+
+def _matmul_integer(_: Attributes, a: Array, b: Array, a_zero: Any = None, b_zero: Any = None) -> Array:
+    """NumPy has no fast product of integers, and float64 holds these exactly."""
+    left, right = a.astype(np.float64), b.astype(np.float64)
+    if a_zero is not None:
+        left -= a_zero[:, None] if a_zero.ndim == 1 and a.ndim > 1 else a_zero  # one for each row
+    if b_zero is not None:
+        right -= b_zero
+    return np.asarray(left @ right).astype(np.int64).astype(np.int32)
 
 
 def _lrn(attributes: Attributes, x: Array) -> Any:
@@ -212,7 +215,11 @@ _KERNELS: dict[str, Kernel] = {
     "LayerNormalization": _layer_normalization,
     "LpNormalization": _lp_normalization,
     "LpPool": onnx_windows.lp_pool,
+    "MatMulInteger": _matmul_integer,
+    "Max": lambda _, *xs: functools.reduce(np.maximum, xs),
+    "Mean": lambda _, *xs: functools.reduce(np.add, xs) / len(xs),
     "MeanVarianceNormalization": _mean_variance_normalization,
+    "Min": lambda _, *xs: functools.reduce(np.minimum, xs),
     "Mish": lambda _, x: x * np.tanh(np.logaddexp(x, 0)),
     "Mod": lambda a, x, y: np.fmod(x, y) if a.get("fmod") else np.mod(x, y),
     "OneHot": _one_hot,
@@ -225,6 +232,7 @@ _KERNELS: dict[str, Kernel] = {
     "Shape": lambda a, x: np.array(x.shape[a.get("start") : a.get("end")], np.int64),
     "Sigmoid": lambda _, x: onnx_recurrences.sigmoid(x),
     "Softplus": lambda _, x: np.logaddexp(x, 0),
+    "Sum": lambda _, *xs: functools.reduce(np.add, xs),
     "TopK": _top_k,
     "Upsample": onnx_windows.upsample,
 }

@@ -49,6 +49,7 @@ _RULES = {
     **dict.fromkeys(_names("DFT STFT"), rules.FOURIER),
     "ConvTranspose": OperatorRule(Kind.SUM, lambda x, _: x[1].size / max(x[1].shape[1], 1)),
     "Gelu": rules.GELU,
+    **{f"com.microsoft.{name}": rules.GELU for name in _names("BiasGelu FastGelu Gelu QuickGelu")},
     "InstanceNormalization": OperatorRule(Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[2:])),
     "MatMul": OperatorRule(Kind.SUM, lambda x, _: x[0].shape[-1]),
     "MeanVarianceNormalization": OperatorRule(
@@ -64,7 +65,7 @@ _RULES = {
 
 
 def rule(operator: str, attributes: Attributes, opset: int) -> OperatorRule:
-    """An operator that is not named here counts as a smooth function."""
+    """A standard operator that is not named here counts as a smooth function."""
     get = attributes.get
     match operator:
         case "Resize" | "Upsample":
@@ -104,7 +105,7 @@ def rule(operator: str, attributes: Attributes, opset: int) -> OperatorRule:
         case "BatchNormalization":
             training = get("training_mode")
             return OperatorRule(Kind.STATISTIC, lambda x, _: x[0].size / max(x[1].size, 1) if training else 1)
-    return _RULES.get(operator, OperatorRule(Kind.SMOOTH))
+    return _RULES.get(operator, rules.UNKNOWN if "." in operator else OperatorRule(Kind.SMOOTH))
 
 
 def _along(axis: int) -> Terms:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +16,18 @@ from harness.judging.floats import DType
 from harness.judging.noise import Evaluation, Value
 from harness.judging.onnx import kernels as onnx_kernels
 from harness.judging.onnx import rules as onnx_rules
-from harness.tensors import BFLOAT16, FLOATS, Array, feedable
+from harness.tensors import BFLOAT16, FLOATS, Array, Outputs, feedable
+
+Runtime = Callable[[onnx.ModelProto, dict[str, Array]], Outputs]  # runs a model on its inputs
+
+
+def opsets_of(model: onnx.ModelProto) -> dict[str, int]:
+    imports = [item for owner in (*model.functions, model) for item in owner.opset_import]
+    return {"" if item.domain == "ai.onnx" else item.domain: item.version for item in imports}
+
+
+def operator_of(node: onnx.NodeProto) -> str:
+    return str(node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}")
 
 
 def dtype_of(element_type: int) -> Any:
@@ -38,9 +49,13 @@ def constant(tensor: TensorProto) -> Value:
 
 
 class Step:
-    def __init__(self, node: onnx.NodeProto, opsets: Mapping[str, int]) -> None:
+    def __init__(
+        self, node: onnx.NodeProto, opsets: Mapping[str, int], runtime: Runtime | None = None
+    ) -> None:
+        """`runtime` computes the node, in the model's own dtypes, where no kernel does so in float64."""
         self.node = node
-        self.operator = node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+        self.operator = operator_of(node)
+        self._runtime = runtime
         self.attributes = {item.name: _attribute(item) for item in node.attribute}
         self._opsets = opsets
         self._opset = opsets.get("", 1)
@@ -67,16 +82,36 @@ class Step:
             case "Div" | "Mod" if data[0].dtype.kind in "iu":
                 with attempting(self.operator):
                     return [Value(self._divide(evaluation, *data))]
-        if reason := onnx_kernels.refusal(self.operator, self.attributes, data):
-            raise NoArbiter(reason)
+        try:
+            return self._in_float64(operands, data)
+        except NoArbiter:
+            if self._runtime is None:
+                raise
+            evaluation.borrowed.add(self.operator)
+            with attempting(f"the reference's {self.operator}"):
+                return self._in_runtime(self._runtime, _narrowed(operands, data))
+
+    def _in_float64(self, operands: Sequence[Value], data: list[Any]) -> list[Value]:
         if self.operator in onnx_rules.QUANTIZING:
-            data = [x if v.dtype is None else x.astype(v.dtype) for x, v in zip(data, operands, strict=True)]
+            data = _narrowed(operands, data)
         with attempting(self.operator):
             results = self._kernel(self.attributes, *data)
         results = results if isinstance(results, tuple) else (results,)
         return [
             self._typed(at, result, operands) for at, result in enumerate(results[: len(self.node.output)])
         ]
+
+    def _in_runtime(self, runtime: Runtime, data: list[Any]) -> list[Value]:
+        node = self._alone
+        feeds = {name: np.asarray(x) for name, x in zip(node.input, data, strict=True) if name}
+        inputs = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in feeds.items()
+        ]
+        outputs = [helper.make_empty_tensor_value_info(name) for name in node.output]
+        graph = helper.make_graph([node], "step", inputs, outputs)
+        results = runtime(helper.make_model(graph, opset_imports=self._imports), feeds)
+        return [Value(None) if result is None else given(result) for result in results]
 
     def _divide(self, evaluation: Evaluation, a: Array, b: Array) -> Array:
         """In integers throughout: onnx 1.16 divides them as floats."""
@@ -91,19 +126,28 @@ class Step:
         own = onnx_kernels.find(self.operator, self.attributes, self._opset, len(self.node.output))
         return own or self._reference_kernel()
 
-    def _reference_kernel(self) -> onnx_kernels.Kernel:
-        from onnx.reference import ReferenceEvaluator  # slow to import, and most cases never need it
-
+    @cached_property
+    def _alone(self) -> onnx.NodeProto:
+        """A copy of the node in which each input and output has a name of its own."""
         node = onnx.NodeProto()
         node.CopyFrom(self.node)
         node.domain = "" if node.domain == "ai.onnx" else node.domain
         node.input[:] = [name and f"in{at}" for at, name in enumerate(self.node.input)]
         node.output[:] = [f"out{at}" for at in range(len(self.node.output))]
-        opsets = [helper.make_opsetid(domain, version) for domain, version in self._opsets.items()]
+        return node
+
+    @property
+    def _imports(self) -> list[onnx.OperatorSetIdProto]:
+        return [helper.make_opsetid(domain, version) for domain, version in self._opsets.items()]
+
+    def _reference_kernel(self) -> onnx_kernels.Kernel:
+        from onnx.reference import ReferenceEvaluator  # slow to import, and most cases never need it
+
         # A function's inputs have no declared types, so the node takes float64 for whatever it was.
+        node = self._alone
         inputs = [name for name in node.input if name]
         evaluator = ReferenceEvaluator(
-            helper.make_function("step", "Step", inputs, node.output, [node], opsets)
+            helper.make_function("step", "Step", inputs, node.output, [node], self._imports)
         )
 
         def kernel(_: onnx_rules.Attributes, *data: Any) -> Any:
@@ -138,6 +182,10 @@ class Step:
             return onnx.defs.get_schema(self.operator, self._opset)
         except onnx.defs.SchemaError:
             return None
+
+
+def _narrowed(operands: Sequence[Value], data: list[Any]) -> list[Any]:
+    return [x if item.dtype is None else x.astype(item.dtype) for x, item in zip(data, operands, strict=True)]
 
 
 def _attribute(attribute: onnx.AttributeProto) -> Any:

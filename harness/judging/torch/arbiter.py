@@ -15,8 +15,7 @@ from weakref import WeakKeyDictionary, WeakSet
 
 import numpy as np
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.utils._pytree import tree_map
 
 from harness import tensors
 from harness.judging import floats
@@ -24,8 +23,8 @@ from harness.judging.arbiter import Arbiter, NoArbiter, attempting
 from harness.judging.floats import DType
 from harness.judging.noise import Evaluation, Nominal, Value
 from harness.judging.rules import Kind
-from harness.judging.torch import rules as torch_rules
-from harness.judging.torch.arrays import to_numpy, to_torch
+from harness.judging.torch.arrays import to_numpy
+from harness.judging.torch.dispatch import Call, Observer, tensors_in
 
 _FLOATS: dict[Any, DType] = {getattr(torch, dtype.name): dtype for dtype in tensors.FLOATS}
 
@@ -38,10 +37,9 @@ class TorchArbiter(Arbiter):
         module: Any,
         arguments: Sequence[Any],
         *,
-        announce: Callable[[], None] | None = None,
-        unavailable: str = "",
+        announce: Callable[[], None] = lambda: None,
     ) -> None:
-        super().__init__(list(arguments), announce, unavailable)
+        super().__init__(list(arguments), announce)
         self._module = module
 
     def moves_only(self, position: int) -> bool:
@@ -64,58 +62,13 @@ class TorchArbiter(Arbiter):
             for output in self._call(shadows)
         ]
 
-    def _call(self, observer: _Observer) -> list[Any]:
-        arguments, random_state = to_torch(self._inputs), torch.get_rng_state()
-        try:
-            with attempting("the module"):
-                module = copy.deepcopy(self._module)  # a forward pass may change its state
-                with torch.no_grad(), observer:
-                    outputs = tensors.flatten(module(*arguments))
-        finally:
-            if observer.fault is not None:
-                raise observer.fault
-        if not torch.equal(random_state, torch.get_rng_state()):
-            raise NoArbiter("the module draws random numbers")
-        return outputs
+    def _call(self, observer: Observer) -> list[Any]:
+        with attempting("copying the module"):
+            module = copy.deepcopy(self._module)  # a forward pass may change its state
+        return observer.run(module, self._inputs)
 
 
-class _Call:
-    """One call of an ATen operator."""
-
-    def __init__(self, operator: Any, args: Any, kwargs: Any) -> None:
-        self.operator, self.args, self.kwargs = operator, args, kwargs
-        self.name: str = operator.overloadpacket.__name__
-        names = [argument.name for argument in operator._schema.arguments]
-        self.rule = torch_rules.rule(self.name, dict(zip(names, args, strict=False)) | kwargs)
-        self.tensors = _tensors((args, kwargs))
-
-    def run(self) -> Any:
-        with attempting(self.name):
-            return self.operator(*self.args, **self.kwargs)
-
-    def casts(self, result: Any) -> bool:
-        return self.name in ("_to_copy", "copy_") and self.tensors[-1].dtype != result.dtype
-
-
-class _Observer(TorchDispatchMode):  # type: ignore[misc]
-    """Sees every operator but views, and keeps a fault of our own from passing as the module's."""
-
-    fault: Exception | None = None
-
-    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if operator.is_view or torch.Tag.inplace_view in operator.tags:
-            return operator(*args, **kwargs or {})
-        try:
-            return self.observe(_Call(operator, args, kwargs or {}))
-        except Exception as error:
-            self.fault = error
-            raise
-
-    def observe(self, call: _Call) -> Any:
-        raise NotImplementedError
-
-
-class _Tracker(_Observer):
+class _Tracker(Observer):
     """Finds the storages that hold more than copies."""
 
     def __init__(self) -> None:
@@ -125,10 +78,10 @@ class _Tracker(_Observer):
     def computed(self, tensor: Any) -> bool:
         return tensor.layout != torch.strided or tensor.untyped_storage() in self._computed
 
-    def observe(self, call: _Call) -> Any:
+    def observe(self, call: Call) -> Any:
         returned = call.run()
         inherited = any(self.computed(tensor) for tensor in call.tensors if tensor.is_floating_point())
-        for result in _tensors(returned):
+        for result in tensors_in(returned):
             if result.layout == torch.strided and (
                 inherited or call.rule.kind is not Kind.MOVE or call.casts(result)
             ):
@@ -136,7 +89,7 @@ class _Tracker(_Observer):
         return returned
 
 
-class _Shadows(_Observer):
+class _Shadows(Observer):
     def __init__(self, evaluation: Evaluation) -> None:
         super().__init__()
         self._evaluation = evaluation
@@ -146,10 +99,10 @@ class _Shadows(_Observer):
     def read(self, tensor: Any) -> Value:
         return Value(self._view(tensor).copy(), _FLOATS.get(tensor.dtype))
 
-    def observe(self, call: _Call) -> Any:
+    def observe(self, call: Call) -> Any:
         operands = [self.read(tensor) for tensor in call.tensors]  # before the call can overwrite them
         returned = call.run()
-        results = _tensors(returned)
+        results = tensors_in(returned)
         if not results:
             return returned
         self._count += 1
@@ -163,7 +116,7 @@ class _Shadows(_Observer):
                 raise NoArbiter(f"{call.name} gives another shape in float64")
         return returned
 
-    def _compute(self, call: _Call, results: Sequence[Any], data: list[Any]) -> list[Value]:
+    def _compute(self, call: Call, results: Sequence[Any], data: list[Any]) -> list[Value]:
         first = results[0]
         dtype = next((_FLOATS[t.dtype] for t in [first, *call.tensors] if t.dtype in _FLOATS), None)
         if call.casts(first) and not first.is_complex() and not call.tensors[-1].is_complex():
@@ -171,6 +124,17 @@ class _Shadows(_Observer):
             if first.dtype in _FLOATS:  # a cast that the module asks for keeps its rounding
                 return [Value(floats.rounded(source, _FLOATS[first.dtype]), dtype)]
             return [Value(self._evaluation.to_integer(source, first.numpy().dtype))]
+        try:
+            computed = self._in_float64(call, data, dtype)
+        except NoArbiter:
+            self._evaluation.borrowed.add(call.name)
+            computed = _in_own_dtypes(call, data)
+        return [
+            Value(floats.widen(to_numpy(tensor)), _FLOATS.get(result.dtype))
+            for tensor, result in zip(computed, results, strict=False)
+        ]
+
+    def _in_float64(self, call: Call, data: list[Any], dtype: DType | None) -> list[Any]:
         remaining = iter(data)
 
         def widen(leaf: Any) -> Any:
@@ -185,15 +149,11 @@ class _Shadows(_Observer):
         torch.set_default_dtype(torch.float64)
         try:
             with attempting(f"{call.name} in float64"):
-                wide = _tensors(call.operator(*args, **kwargs))
+                return tensors_in(call.operator(*args, **kwargs))
         finally:
             torch.set_default_dtype(default)
-        return [
-            Value(floats.widen(to_numpy(tensor)), _FLOATS.get(result.dtype))
-            for tensor, result in zip(wide, results, strict=False)
-        ]
 
-    def _number(self, number: float, call: _Call, dtype: DType | None) -> float:
+    def _number(self, number: float, call: Call, dtype: DType | None) -> float:
         """A Python float among the arguments, unless it is a scale or a step, which can decide a shape."""
         if dtype is None or call.name == "arange" or "upsample" in call.name:
             return number
@@ -217,9 +177,19 @@ class _Shadows(_Observer):
         )
 
 
+def _in_own_dtypes(call: Call, data: list[Any]) -> list[Any]:
+    """For an operator that has no kernel for float64."""
+    remaining = iter(data)
+
+    def narrow(leaf: Any) -> Any:
+        if not torch.is_tensor(leaf):
+            return leaf
+        return torch.from_numpy(np.array(next(remaining), order="C")).to(leaf.dtype)
+
+    args, kwargs = tree_map(narrow, (call.args, call.kwargs))
+    with attempting(call.name):
+        return tensors_in(call.operator(*args, **kwargs))
+
+
 def _number_dtype(output: Any) -> DType | None:
     return np.dtype("float64") if isinstance(output, float) else None
-
-
-def _tensors(nested: Any) -> list[Any]:
-    return [leaf for leaf in tree_leaves(nested) if torch.is_tensor(leaf)]

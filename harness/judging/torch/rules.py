@@ -72,8 +72,8 @@ _RULES = {
 }
 
 
-def rule(operator: str, arguments: Mapping[str, Any]) -> OperatorRule:
-    """`arguments` are by their names in the schema. An unlisted operator counts as a smooth function."""
+def rule(operator: str, arguments: Mapping[str, Any], *, is_aten: bool) -> OperatorRule:
+    """`arguments` are by their names in the schema. An unlisted ATen operator counts as smooth."""
     name = operator.strip("_").replace("_2d", "").replace("_3d", "")
     for suffix in ("1d", "2d", "3d"):
         name = name.replace(suffix, "")
@@ -119,4 +119,4 @@ def rule(operator: str, arguments: Mapping[str, Any]) -> OperatorRule:
             return OperatorRule(
                 Kind.STATISTIC, lambda x, _: x[0].size / x[0].shape[1] if get("training") else 1
             )
-    return _RULES.get(name, OperatorRule(Kind.SMOOTH))
+    return _RULES.get(name, OperatorRule(Kind.SMOOTH) if is_aten else rules.UNKNOWN)

@@ -12,7 +12,9 @@ from harness.blame import Stages, StoppedError, first_lines
 from harness.case_settings import CaseSettings
 from harness.cases import Api, Frozen
 from harness.judging.arbiter import STAND_IN, NoArbiter
+from harness.judging.onnx import randomness
 from harness.judging.onnx.arbiter import OnnxArbiter
+from harness.judging.randomness import Randomness
 from harness.kinds.onnx import folding, importers, onnx_case, runtime
 from harness.results import Outcome, Result, Stage
 from harness.subject import NoReferenceError, Subject
@@ -53,24 +55,35 @@ class OnnxSubject(Subject):
     def reference(self, data_set: int) -> tuple[str, Outputs]:
         """A runtime that lacks a kernel leaves the answer to onnx.reference. One that loads the model
         and then rejects the inputs has said that they have no answer."""
-        lowest_opset = None if self._case.relay else self._case.lowest_opset
         try:
-            self._session = self._session or runtime.open_session(self._model, lowest_opset)
+            self._session = self._session or self._open(self._model)
         except Exception as refusal:
             try:
-                return STAND_IN, self.arbiter(data_set, lambda: None, "").outputs()
-            except NoArbiter as error:
+                return STAND_IN, OnnxArbiter(self._model, self.inputs(data_set)).outputs()
+            except (NoArbiter, MemoryError) as error:
                 raise NoReferenceError(
                     f"ONNX Runtime refused the model: {first_lines(refusal)} "
                     f"Nor can onnx.reference run it: {error}"
-                ) from None
+                ) from error
         try:
-            return "ONNX Runtime", runtime.run_session(self._session, self.inputs(data_set))
+            return "ONNX Runtime", self.run_reference(self.inputs(data_set))
         except Exception as error:
             raise NoReferenceError(f"ONNX Runtime refused the inputs: {first_lines(error)}") from error
 
-    def arbiter(self, data_set: int, announce: Callable[[], None], unavailable: str) -> OnnxArbiter:
-        return OnnxArbiter(self._model, self.inputs(data_set), announce=announce, unavailable=unavailable)
+    def run_reference(self, inputs: dict[str, Array]) -> Outputs:
+        return runtime.run_session(self._session, inputs)
+
+    def randomness(self, data_set: int, count: int) -> list[Randomness]:
+        return randomness.of_outputs(self._model, self.inputs(data_set), count)
+
+    def arbiter(self, data_set: int, announce: Callable[[], None]) -> OnnxArbiter:
+        def run_node(node: onnx.ModelProto, operands: dict[str, Array]) -> Outputs:
+            return runtime.run_session(self._open(node), operands)
+
+        return OnnxArbiter(self._model, self.inputs(data_set), announce=announce, runtime=run_node)
+
+    def _open(self, model: onnx.ModelProto) -> Any:
+        return runtime.open_session(model, None if self._case.relay else self._case.lowest_opset)
 
     def _is_exported(self, adapter: Adapter) -> bool:
         return bool(self._case.relay) and adapter.api is Api.RELAY

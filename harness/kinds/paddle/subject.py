@@ -46,17 +46,17 @@ class PaddleSubject(Subject):
 
     def reference(self, data_set: int) -> tuple[str, Outputs]:
         try:
-            return "Paddle", [*self._run(self._feeds[data_set])]
+            return "Paddle", [*self.run_reference(self._feeds[data_set])]
         except Exception as error:
             raise NoReferenceError(f"Paddle refused the model or its inputs: {first_lines(error)}") from error
 
     def tolerance(self, data_set: int) -> Replay:
         inputs = self._feeds[data_set]
-        return Replay(lambda: steps.take_apart(self._case.model, self._load()[1], inputs), self._run, inputs)
+        return Replay(lambda: steps.take_apart(self._case.model, self._load()[1], inputs))
 
     def _load(self) -> tuple[Any, Any]:
         """Anew for each use: a run may write to the weights, as a batch norm in training does."""
         return runtime.load(self._case.model, self._case.state)
 
-    def _run(self, inputs: dict[str, Array]) -> list[Array]:
+    def run_reference(self, inputs: dict[str, Array]) -> list[Array]:
         return runtime.run(*self._load(), inputs)

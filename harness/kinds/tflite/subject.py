@@ -44,13 +44,13 @@ class TfliteSubject(Subject):
 
     def reference(self, data_set: int) -> tuple[str, Outputs]:
         try:
-            return _NAMES[runtime.kernels_for(self._content)], [*self._run(self._feeds[data_set])]
+            return _NAMES[runtime.kernels_for(self._content)], [*self.run_reference(self._feeds[data_set])]
         except Exception as error:
             raise NoReferenceError(f"LiteRT refused the model or its inputs: {first_lines(error)}") from error
 
     def tolerance(self, data_set: int) -> Replay:
         inputs = self._feeds[data_set]
-        return Replay(lambda: steps.take_apart(self._content, list(inputs.values())), self._run, inputs)
+        return Replay(lambda: steps.take_apart(self._content, list(inputs.values())))
 
-    def _run(self, inputs: dict[str, Array]) -> list[Array]:
+    def run_reference(self, inputs: dict[str, Array]) -> list[Array]:
         return runtime.run(self._content, inputs.values())

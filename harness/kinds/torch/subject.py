@@ -15,6 +15,8 @@ from harness.adapters import Adapter
 from harness.blame import Stages, first_lines
 from harness.case_settings import CaseSettings
 from harness.cases import Api, Frozen
+from harness.judging.randomness import Randomness
+from harness.judging.torch import randomness
 from harness.judging.torch.arbiter import TorchArbiter
 from harness.kinds.torch import importers, torch_case
 from harness.results import Stage
@@ -91,9 +93,15 @@ class TorchSubject(Subject):
             raise NoReferenceError(f"torch refused the model: {first_lines(error)}") from error
         return "torch", tensors.outputs_of(returned)
 
-    def arbiter(self, data_set: int, announce: Callable[[], None], unavailable: str) -> TorchArbiter:
-        module = torch_case.thaw(self._case)
-        return TorchArbiter(module, self._arguments(data_set), announce=announce, unavailable=unavailable)
+    def run_reference(self, inputs: dict[str, Array]) -> Any:
+        with torch.no_grad():
+            return torch_case.to_numpy(self._of_tensors()(*torch_case.to_torch(list(inputs.values()))))
+
+    def randomness(self, data_set: int, count: int) -> list[Randomness]:
+        return randomness.of_outputs(torch_case.thaw(self._case), self._arguments(data_set), count)
+
+    def arbiter(self, data_set: int, announce: Callable[[], None]) -> TorchArbiter:
+        return TorchArbiter(torch_case.thaw(self._case), self._arguments(data_set), announce=announce)
 
     def _arguments(self, data_set: int) -> list[Any]:
         return list(tensors.decode(self._case.data_sets[data_set].inputs))

@@ -18,8 +18,7 @@ from harness.blame import Stages, first_lines
 from harness.case_settings import CaseSettings
 from harness.cases import CaseError, Frozen
 from harness.differential import DifferentialRun
-from harness.judging.measured import MeasuredRounding
-from harness.judging.tolerance import Tolerance
+from harness.judging.floats import DType
 from harness.kinds.kind import Context
 from harness.kinds.tvmscript import calling, freezing, module_case, needs
 from harness.kinds.tvmscript.parsing import Parsed
@@ -75,7 +74,7 @@ class _Builds:
 
     def _run_of(self, build: Build) -> DifferentialRun:
         self._made.append(build)
-        subject, context = _ModuleSubject(self._case, self._parsed, build, self._base), self._context
+        subject, context = _ModuleSubject(self._case, self._parsed, self._base), self._context
         return DifferentialRun(self._case, subject, context.adapter, context.settings, context.stages, build)
 
     def _together(self, results: Mapping[Pipeline, Result]) -> Result:
@@ -84,7 +83,11 @@ class _Builds:
         # No user builds in that way, so it may well need a pass that it leaves out.
         if plainest.outcome.wrong and self._parsed.reference:
             counted["plainest"] = plainest
-        judged = [result for result in counted.values() if result.outcome is not Outcome.NO_REFERENCE]
+        judged = [
+            result
+            for result in counted.values()
+            if result.outcome is not Outcome.NO_REFERENCE or result.undecided
+        ]
         worst = max(judged or counted.values(), key=lambda result: result.outcome.severity)
         shown = {
             name: "the reference" if self._base and name == self._base.pipeline else str(result.outcome)
@@ -129,10 +132,9 @@ def _code_of(build: Build) -> list[str]:
 
 
 class _ModuleSubject(Subject):
-    def __init__(self, case: Frozen, parsed: Parsed, build: Build, base: Build | None) -> None:
+    def __init__(self, case: Frozen, parsed: Parsed, base: Build | None) -> None:
         self._case = case
         self._parsed = parsed
-        self._build = build
         self._base = base
         self.reference_is_tvm = not parsed.reference
 
@@ -150,17 +152,15 @@ class _ModuleSubject(Subject):
             raise NoReferenceError(_ONLY_RUN.format("no other build of it ran"))
         name = str(BuildName(self._base.pipeline)) if self._base else module_case.OWN_REFERENCE
         try:
-            return name, tensors.outputs_of(self._expected(self.inputs(data_set)))
+            return name, tensors.outputs_of(self.run_reference(self.inputs(data_set)))
         except Exception as error:
             raise NoReferenceError(f"{name} raised {first_lines(error)}") from error
 
-    def tolerance(self, data_set: int) -> Tolerance:
-        assert self._build.run
+    def coarsest_float(self, data_set: int) -> DType | None:
         printed = self._parsed.module.script()
-        floats = (np.dtype(name) for name in ("bfloat16", "float16", "float32") if name in printed)
-        return MeasuredRounding(self.inputs(data_set), self._build.run, self._expected, next(floats, None))
+        return next((np.dtype(name) for name in ("bfloat16", "float16", "float32") if name in printed), None)
 
-    def _expected(self, inputs: dict[str, Array]) -> Any:
+    def run_reference(self, inputs: dict[str, Array]) -> Any:
         if self._base and self._base.run:
             return self._base.run(inputs)
         return calling.ask_reference(self._parsed.reference, self._parsed.module[self._parsed.entry], inputs)
