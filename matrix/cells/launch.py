@@ -3,47 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import PurePath, PurePosixPath
 
 from harness import emulation
 from matrix.cells.cell import Cell
+from matrix.cells.interpreter import Interpreter, Launch
 from matrix.cells.layer import Layer
 from matrix.config import Arch
 
 LOADERS: dict[Arch, str] = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
 _THREADS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "TVM_NUM_THREADS")
-
-
-@dataclass(frozen=True)
-class Interpreter:
-    """A Python that is started through a loader, so that no library of the machine's gets into it."""
-
-    program: str
-    loader: str  # the rest of its glibc lies beside it
-    library_folders: tuple[str, ...]
-    options: tuple[str, ...] = ()
-
-    @property
-    def command(self) -> tuple[str, ...]:
-        folders = ":".join((str(PurePosixPath(self.loader).parent), *self.library_folders))
-        return self.loader, "--library-path", folders, self.program, *self.options
-
-
-@dataclass(frozen=True)
-class Launch:
-    interpreter: Interpreter
-    environment: dict[str, str]
-    emulator: tuple[str, ...] = ()
-
-    @property
-    def python(self) -> tuple[str, ...]:
-        return (*self.emulator, *self.interpreter.command)
-
-    def importing_first(self, folder: PurePath) -> Launch:
-        """Through the environment, so that it holds for the Pythons that a case starts too."""
-        path = f"{folder}:{self.environment['PYTHONPATH']}"
-        return replace(self, environment=self.environment | {"PYTHONPATH": path})
 
 
 def of_cell(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matrix.cells import layers
 from matrix.cells.cell import Cell
-from matrix.cells.sources import Release
+from matrix.cells.sources.source import Release
 from matrix.cells.store import Store
 from matrix.config import Config
 

@@ -15,7 +15,7 @@ import docker.errors
 from docker.types import LogConfig, Ulimit
 
 from matrix import machine
-from matrix.cells.launch import Launch
+from matrix.cells.interpreter import Launch
 from matrix.engines import daemon
 
 _OWNER = f"{daemon.LABEL}.owner"

@@ -16,7 +16,7 @@ from pathlib import Path
 from matrix import machine, processes
 from matrix.cells import launch, layers
 from matrix.cells.cell import Cell, this_arch
-from matrix.cells.launch import Launch
+from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Layer
 from matrix.cells.store import Store, check_space
 from matrix.config import Config

@@ -10,7 +10,8 @@ from packaging.version import Version
 from matrix import machine
 from matrix.cells import selection
 from matrix.cells.cell import Cell
-from matrix.cells.sources import BorrowedRuntime, TvmSource
+from matrix.cells.sources.borrowed_runtime import BorrowedRuntime
+from matrix.cells.sources.source import TvmSource
 from matrix.config import Arch, Config
 from matrix.errors import UsageError
 from matrix.trees import layout, snapshot

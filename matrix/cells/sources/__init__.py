@@ -2,8 +2,7 @@
 
 from matrix.cells.sources.borrowed_runtime import BorrowedRuntime
 from matrix.cells.sources.patch import Patch
-from matrix.cells.sources.release import Release
-from matrix.cells.sources.source import TvmSource
+from matrix.cells.sources.source import Release, TvmSource
 from matrix.cells.sources.tree import Tree
 from matrix.cells.sources.wheel import Wheels
 

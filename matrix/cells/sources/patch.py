@@ -5,14 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 
 from harness.protocol import Facts
+from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Layer
 from matrix.cells.sources.source import TvmSource, check_hashes
-
-if TYPE_CHECKING:
-    from matrix.cells.launch import Launch
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,17 @@
-"""What every source of TVM provides."""
+"""What a cell asks of the source of its TVM. All sources but the stack's release are in `matrix.sources`."""
 
 from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 from harness.protocol import Facts
+from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Layer
 from matrix.cells.locks import Pin
-
-if TYPE_CHECKING:
-    from matrix.cells.launch import Launch
 
 
 class TvmSource(Protocol):
@@ -82,6 +81,15 @@ class TvmSource(Protocol):
     def for_compiling(self) -> TvmSource | None:
         """The TVM that compiles for this one on x86-64 in cross mode. None forbids that mode."""
         return self
+
+
+@dataclass(frozen=True)
+class Release(TvmSource):
+    """The TVM that the stack pins."""
+
+    @property
+    def is_release(self) -> bool:
+        return True
 
 
 def check_hashes(facts: Facts, files: Iterable[tuple[str, bytes | None]], owner: str) -> str:

@@ -7,18 +7,15 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
-from typing import TYPE_CHECKING
 
 from harness.mirror import BASE
 from harness.protocol import Facts
+from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Copy, Layer
 from matrix.cells.sources.source import TvmSource, check_hashes
 from matrix.config import PACKAGE as MATRIX
 from matrix.config import Arch
 from matrix.files import key_of
-
-if TYPE_CHECKING:
-    from matrix.cells.launch import Launch
 
 Files = tuple[tuple[str, bytes], ...]
 
