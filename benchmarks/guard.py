@@ -20,12 +20,11 @@ from harness.cases import Case
 from harness.protocol import Traced
 from harness.results import Outcome
 from matrix.cases.catalog import Catalog
-from matrix.cells import releases
 from matrix.cells.cell import Cell, this_arch
-from matrix.cells.sources import Patch
 from matrix.expectations import rules
 from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy
+from matrix.sources import Patch, release
 from matrix.verify import sides
 from matrix.verify.change.forms import CellPair
 from matrix.verify.guard.built_in import BuiltInCases
@@ -63,7 +62,7 @@ class Trials:
         self._areas = {area: AREAS[area] for area in areas}
         self._known = rules.load(workspace.config)
         self._built_in = BuiltInCases(pool, self._known, suites, jobs)
-        self._package = releases.package(workspace.config, workspace.store, cell)
+        self._package = release.package(workspace.config, workspace.store, cell)
         catalog, forecast = Catalog(pool), self._built_in.forecast(cell)
         self._named = catalog.select(["onnx-node"], words=[FIXED_CASE])
         suites = catalog.expand(suites)

@@ -15,11 +15,10 @@ from dataclasses import dataclass
 
 from benchmarks import networks
 from harness.results import Outcome
-from matrix.cells import releases
 from matrix.cells.cell import Cell, this_arch
 from matrix.cells.layers import TORCH
-from matrix.cells.sources import Patch
 from matrix.running.pool import RunnerPool
+from matrix.sources import Patch, release
 from matrix.workspace import Workspace
 
 _LEGALISERS = "relax/transform/legalize_ops/__init__.py"
@@ -56,7 +55,7 @@ class Fault:
 
 
 def with_fault(workspace: Workspace, cell: Cell, fault: Fault | None) -> Cell:
-    package = releases.package(workspace.config, workspace.store, cell)
+    package = release.package(workspace.config, workspace.store, cell)
     files = {
         name: (package / name).read_text().replace('out_dtype="float32"', "out_dtype=None")
         for name in _TRANSLATORS

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from harness import text
 from harness.kinds.pytest import test_files
-from matrix.cells import releases
 from matrix.cells.cell import Cell
+from matrix.sources import release
 from matrix.workspace import Workspace
 
 
@@ -26,7 +26,7 @@ def mismatches(workspace: Workspace, specs: Sequence[str], cells: Sequence[Cell]
         version = cell.stack.version
         how = ""
         if own:
-            differing = releases.differing(own, releases.package(workspace.config, workspace.store, cell))
+            differing = release.differing(own, release.package(workspace.config, workspace.store, cell))
             how = f"whose python/tvm differs in {len(differing)} of {len(own)} files" if differing else ""
         elif declared not in ("", f"{version.major}.{version.minor}"):
             how = f"that says it is {declared}"

@@ -6,7 +6,7 @@ import platform
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from matrix.cells.sources.source import Release, TvmSource
+from matrix.cells.tvm_source import Release, TvmSource
 from matrix.config import Arch, Profile, Stack
 from matrix.errors import UsageError
 

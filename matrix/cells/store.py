@@ -17,8 +17,9 @@ from filelock import FileLock, Timeout
 
 from harness import mirror
 from matrix import machine, processes
-from matrix.cells import launch, layers, sharing, waste
+from matrix.cells import launch, layers
 from matrix.cells.cell import this_arch
+from matrix.cells.installers import hard_links, pruning
 from matrix.cells.layer import Copy, Layer
 from matrix.config import Config
 from matrix.errors import SPACE_REMEDY, BrokenError
@@ -114,7 +115,7 @@ class Store:
             self._fill(layer, staging)
             if layer.pins:
                 built = [manifest.with_name("root") for manifest in self.folder.glob("*/manifest.json")]
-                sharing.link_repeats(staging / "root", built)
+                hard_links.link_repeats(staging / "root", built)
             manifest = Manifest(layer.label, dict(_survey(staging / "root")))
             (staging / "manifest.json").write_bytes(msgspec.json.encode(manifest))
             shutil.rmtree(self.folder / layer.name, ignore_errors=True)
@@ -194,9 +195,9 @@ def _install(layer: Layer, staging: Path) -> None:
     else:
         conda.install(layer.pins, layer.arch, root, downloads, str(launch.in_image(layer)))
     shutil.rmtree(downloads)
-    waste.remove(root, waste.OF_WHEELS if layer.of_wheels else waste.OF_CONDA)
+    pruning.remove(root, pruning.OF_WHEELS if layer.of_wheels else pruning.OF_CONDA)
     if layer.kind == layers.TORCH and not layer.of_wheels:
-        waste.remove(root, waste.OF_CONDA_TORCH)
+        pruning.remove(root, pruning.OF_CONDA_TORCH)
         conda_torch.lay_out(root, layer.python)
     if layer.kind == "os":
         prefix = root.rename(staging / "prefix")

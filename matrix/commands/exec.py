@@ -15,8 +15,8 @@ from cyclopts import Parameter
 from matrix.cells import further_packages, layers
 from matrix.cells.cell import Cell
 from matrix.errors import UsageError
-from matrix.trees import snapshot
-from matrix.trees.placing import Trees
+from matrix.sources.tree import snapshot
+from matrix.sources.tree.placing import Trees
 from matrix.verify.change import forms
 from matrix.verify.change.trees.edits import PatchEdit
 from matrix.verify.change.trees.tree_change import TreeChange

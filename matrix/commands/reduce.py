@@ -17,7 +17,7 @@ from matrix.options import OutPath, Passes
 from matrix.reduce.session import ReduceSession
 from matrix.reproducer import folder
 from matrix.running.pool import RunnerPool
-from matrix.trees import placing
+from matrix.sources.tree import placing
 from matrix.workspace import Workspace
 from reports import wording
 

@@ -21,7 +21,7 @@ from matrix.running import planning
 from matrix.running.pool import RunnerPool
 from matrix.running.queues import CellQueue
 from matrix.running.scheduler import Scheduler
-from matrix.trees import placing
+from matrix.sources.tree import placing
 from reports import junit, merge, output, partial, terminal
 from reports.outfolder import PAGE, REPORT, OutFolder
 from reports.run import CellRun, Plan

@@ -10,7 +10,7 @@ from typing import Self
 
 from harness import messages
 from matrix.cells.cell import Cell
-from matrix.cells.sources.source import Release
+from matrix.cells.tvm_source import Release
 from matrix.config import Config
 from matrix.engines import Engine, Process
 from matrix.errors import BrokenError

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from matrix.errors import UsageError
 from matrix.options import RunOptions
-from matrix.trees.placing import Trees
+from matrix.sources.tree.placing import Trees
 from matrix.verify.change import checkout, forms
 from matrix.verify.change.checkout import NoDifferenceError
 from matrix.verify.change.forms import ProposedChange

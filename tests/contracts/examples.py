@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from matrix.cells.locks import Pin
-from matrix.cells.sources import Patch, Release, Wheels
-from matrix.cells.sources.borrowed_runtime import BorrowedRuntime
-from matrix.cells.sources.tree import Build, Tree
+from matrix.sources import Patch, Release, Wheels
+from matrix.sources.tree.borrowed_runtime import BorrowedRuntime
+from matrix.sources.tree.source import Build, Tree
 
 MODELS = Path(__file__).parents[2] / "harness/suites/reports/models"
 ONNX = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Abs(x) }'

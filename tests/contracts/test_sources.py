@@ -9,8 +9,8 @@ from harness.results import Mode
 from matrix import config
 from matrix.cells import launch, layers
 from matrix.cells import selection as cells
-from matrix.cells.sources import SOURCES
 from matrix.running import result_cache
+from matrix.sources import SOURCES
 from tests.contracts.examples import TVMS, example
 
 CONFIG = config.load()

@@ -5,7 +5,7 @@ import pytest
 from matrix import config
 from matrix.cells import launch, layers, locks
 from matrix.cells import selection as cells
-from matrix.cells.sources import Patch
+from matrix.sources import Patch
 
 CONFIG = config.load()
 

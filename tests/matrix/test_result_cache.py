@@ -8,9 +8,9 @@ from harness.results import Mode, Outcome, Result
 from matrix import config
 from matrix.cells import layers
 from matrix.cells import selection as cells
-from matrix.cells.sources import Patch, Wheels
 from matrix.running import result_cache
 from matrix.running.result_cache import ResultCache
+from matrix.sources import Patch, Wheels
 
 CONFIG = config.load()
 [CELL] = cells.select(CONFIG, ["tvm27-aarch64"])

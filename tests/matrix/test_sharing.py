@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from matrix.cells import sharing
+from matrix.cells.installers import hard_links
 
 CONTENT = bytes(range(256)) * 20
 
@@ -19,7 +19,7 @@ def layer(folder, content=CONTENT, mode=0o644):
 
 
 def share(new, *built):
-    sharing.link_repeats(new.parents[1], [file.parents[1] for file in built])
+    hard_links.link_repeats(new.parents[1], [file.parents[1] for file in built])
 
 
 def test_a_repeated_file_is_kept_once_and_outlives_the_layer_that_had_it_first(tmp_path):

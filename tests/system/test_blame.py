@@ -15,13 +15,13 @@ from harness.protocol import Run
 from harness.results import Mode
 from matrix import config
 from matrix.cells import selection as cells
-from matrix.cells.sources import Patch
 from matrix.engines import daemon
 from matrix.expectations.rules import Expectations
 from matrix.running.connection import WorkerConnection, WorkerLostError
 from matrix.running.pool import RunnerPool
 from matrix.running.result_cache import worth_keeping
 from matrix.running.scheduler import Policy, Scheduler
+from matrix.sources import Patch
 from matrix.workspace import Workspace
 from tests.system.parts import model
 

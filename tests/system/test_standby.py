@@ -6,10 +6,10 @@ from msgspec.structs import replace
 from harness.kinds.onnx import ONNX
 from harness.results import Outcome
 from matrix import config
-from matrix.cells.sources import Patch
 from matrix.engines.standby import Standby
 from matrix.errors import BrokenError
 from matrix.running.runner import CellRunner
+from matrix.sources import Patch
 from matrix.workspace import Workspace
 from tests.edits import installed
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from matrix.errors import UsageError
-from matrix.trees import digests, layout, snapshot
-from matrix.trees.digests import Digests
-from matrix.trees.placing import Trees
+from matrix.sources.tree import digests, layout, snapshot
+from matrix.sources.tree.digests import Digests
+from matrix.sources.tree.placing import Trees
 from tests.trees import laying_out
 from tests.trees.laying_out import LLVM
 

@@ -9,10 +9,10 @@ import onnx
 import pytest
 
 from harness.results import Mode
-from matrix.cells.sources import BorrowedRuntime
 from matrix.errors import BrokenError
 from matrix.running.pool import RunnerPool
-from matrix.trees import placing
+from matrix.sources import BorrowedRuntime
+from matrix.sources.tree import placing
 from tests.edits import installed
 from tests.system.parts import model
 from tests.trees import laying_out

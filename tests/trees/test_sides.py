@@ -8,10 +8,10 @@ import pytest
 
 from harness.results import Mode
 from matrix.cells import selection as cells
-from matrix.cells.sources import BorrowedRuntime, Release
 from matrix.errors import UsageError
 from matrix.running import result_cache
-from matrix.trees import placing
+from matrix.sources import BorrowedRuntime, Release
+from matrix.sources.tree import placing
 from matrix.verify import reading
 from tests.trees import laying_out
 

@@ -11,10 +11,9 @@ from typing import Literal, Protocol
 from packaging.requirements import Requirement
 
 from harness.cases import Api
-from matrix.cells import releases
 from matrix.cells.cell import Cell, this_arch
-from matrix.cells.sources import Patch
 from matrix.errors import UsageError
+from matrix.sources import Patch, release
 from matrix.verify.change import diffs, drift, own_wheels, patches, scope
 from matrix.verify.change.checkout import Difference
 from matrix.verify.change.diffs import FileDiff
@@ -120,7 +119,7 @@ class CheckoutChange(PatchChange):
         taking = []
         for name in [name for name in workspace.config.newest_first if stacks[name].api is api]:
             cell = Cell(name, stacks[name], this_arch())
-            distances[name] = len(releases.differing(base, _package(workspace, cell)))
+            distances[name] = len(release.differing(base, _package(workspace, cell)))
             try:
                 self.sides(workspace, cell)
             except UsageError:
@@ -197,4 +196,4 @@ def _paths(files: Sequence[FileDiff]) -> tuple[str, ...]:
 
 
 def _package(workspace: Workspace, cell: Cell) -> Path:
-    return releases.package(workspace.config, workspace.store, cell)
+    return release.package(workspace.config, workspace.store, cell)

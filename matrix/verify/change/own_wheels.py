@@ -15,9 +15,9 @@ from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.cells.locks import GLIBC
-from matrix.cells.sources import Wheels
 from matrix.config import ARCHES, Arch, Config
 from matrix.errors import UsageError
+from matrix.sources import Wheels
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from matrix.cells import releases, selection
+from matrix.cells import selection
 from matrix.cells.cell import Cell
 from matrix.config import Profile
+from matrix.sources import release
 from matrix.verify.change import scope
 from matrix.verify.change.forms import CellPair
 from matrix.verify.change.scope import Place
@@ -73,7 +74,7 @@ class TouchedCode:
 
     def _read(self, name: str) -> ChangedFile:
         before, after = self.native
-        package = releases.package(self._workspace.config, self._workspace.store, before)
+        package = release.package(self._workspace.config, self._workspace.store, before)
         return ChangedFile(name, before.tvm.python_file(name, package), after.tvm.python_file(name, package))
 
     def _native(self) -> CellPair:

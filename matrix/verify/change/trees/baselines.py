@@ -7,14 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from matrix.cells import releases
 from matrix.cells.cell import Cell
-from matrix.cells.sources import Release, Tree, TvmSource
-from matrix.cells.sources.tree import PACKAGE
 from matrix.errors import UsageError
-from matrix.trees import layout, snapshot
-from matrix.trees.layout import BuiltTree
-from matrix.trees.placing import Trees
+from matrix.sources import Release, Tree, TvmSource, release
+from matrix.sources.tree import layout, snapshot
+from matrix.sources.tree.layout import BuiltTree
+from matrix.sources.tree.placing import Trees
+from matrix.sources.tree.source import PACKAGE
 from matrix.verify.change import drift, revisions
 from matrix.verify.change.doubt import Doubt
 from matrix.verify.change.trees import sources
@@ -139,16 +138,16 @@ class StacksRelease(Baseline):
             name.removeprefix(PACKAGE): data for name, data in before.items() if name.startswith(PACKAGE)
         }
         package.pop("_version.py", None)
-        installed = releases.package(workspace.config, workspace.store, cell)
-        return len(releases.differing(package, installed))
+        installed = release.package(workspace.config, workspace.store, cell)
+        return len(release.differing(package, installed))
 
     def has_the_change(self, cell: Cell) -> bool:
         """As far as the clone's tags tell."""
         if not (self._edit.revisions and (after := self._edit.revisions[1]).commit):
             return False
-        release = drift.release_in(after.root, str(cell.stack.version))
+        tag = drift.release_in(after.root, str(cell.stack.version))
         return (
-            bool(release) and revisions.ask(after.root, "merge-base", release, after.commit) == after.commit
+            bool(tag) and revisions.ask(after.root, "merge-base", tag, after.commit) == after.commit
         )
 
 

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Protocol
 
 from harness.cases import Files
-from matrix.cells.sources.tree import PACKAGE
 from matrix.errors import UsageError
 from matrix.files import key_of
-from matrix.trees import layout
-from matrix.trees.layout import BuiltTree
+from matrix.sources.tree import layout
+from matrix.sources.tree.layout import BuiltTree
+from matrix.sources.tree.source import PACKAGE
 from matrix.verify.change import diffs, forms, patches, scope
 from matrix.verify.change.checkout import Difference
 from matrix.verify.change.diffs import FileDiff

@@ -7,8 +7,8 @@ import re
 from collections.abc import Collection, Sequence
 
 from harness.cases import Files
-from matrix.cells.sources.tree import PACKAGE
-from matrix.trees.layout import SOURCE_FOLDERS, BuiltTree, is_source
+from matrix.sources.tree.layout import SOURCE_FOLDERS, BuiltTree, is_source
+from matrix.sources.tree.source import PACKAGE
 from matrix.verify.change.revisions import Revision, ask
 from reports.wording import count, listing
 

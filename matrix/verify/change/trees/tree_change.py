@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from matrix.cells.cell import Cell, this_arch
-from matrix.cells.sources import Tree
-from matrix.cells.sources.tree import PACKAGE
 from matrix.errors import UsageError
-from matrix.trees import layout, snapshot
-from matrix.trees.layout import BuiltTree
-from matrix.trees.placing import Trees
+from matrix.sources import Tree
+from matrix.sources.tree import layout, snapshot
+from matrix.sources.tree.layout import BuiltTree
+from matrix.sources.tree.placing import Trees
+from matrix.sources.tree.source import PACKAGE
 from matrix.verify.change.doubt import Doubt
 from matrix.verify.change.forms import CellPair, Identity, ProposedChange
 from matrix.verify.change.trees import baselines, sources

@@ -12,10 +12,10 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from harness.cases import Api
-from matrix.cells.sources.tree import PACKAGE
 from matrix.config import Arch
 from matrix.errors import UsageError
-from matrix.trees import elf
+from matrix.sources.tree import elf
+from matrix.sources.tree.source import PACKAGE
 
 COMPILER, RUNTIME, SINGLE = "libtvm_compiler.so", "libtvm_runtime.so", "libtvm.so"
 # TVM does without these where they do not load. Those of devices are left out, as a cell has none.

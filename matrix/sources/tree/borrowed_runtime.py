@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.protocol import Facts
-from matrix.cells.sources.source import TvmSource
-from matrix.cells.sources.tree import Tree
+from matrix.cells.tvm_source import TvmSource
+from matrix.sources.tree.source import Tree
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from harness.protocol import Facts
 from matrix.cells.layer import Layer
 from matrix.cells.locks import Pin
-from matrix.cells.sources.source import TvmSource
+from matrix.cells.tvm_source import TvmSource
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,8 @@ from matrix.cells.launch import LOADERS
 from matrix.cells.locks import GLIBC
 from matrix.config import Arch
 from matrix.errors import UsageError
-from matrix.trees import elf
-from matrix.trees.elf import SharedLibrary
+from matrix.sources.tree import elf
+from matrix.sources.tree.elf import SharedLibrary
 
 LIBC = "libc.so.6"
 # They share private symbols with the loader, so a process has all of them from one build.

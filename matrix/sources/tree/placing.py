@@ -10,12 +10,12 @@ from packaging.version import Version
 from matrix import machine
 from matrix.cells import selection
 from matrix.cells.cell import Cell
-from matrix.cells.sources.borrowed_runtime import BorrowedRuntime
-from matrix.cells.sources.source import TvmSource
+from matrix.cells.tvm_source import TvmSource
 from matrix.config import Arch, Config
 from matrix.errors import UsageError
-from matrix.trees import layout, snapshot
-from matrix.trees.layout import BuiltTree
+from matrix.sources.tree import layout, snapshot
+from matrix.sources.tree.borrowed_runtime import BorrowedRuntime
+from matrix.sources.tree.layout import BuiltTree
 from matrix.workspace import Workspace
 from reports.wording import listing
 

@@ -1,4 +1,4 @@
-"""A copy of the user's built tree, in place of the stack's TVM. `matrix.trees` reads one from disk."""
+"""A copy of the user's built tree, in place of the stack's TVM. `matrix.sources.tree` reads one from disk."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from harness.mirror import BASE
 from harness.protocol import Facts
 from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Copy, Layer
-from matrix.cells.sources.source import TvmSource, check_hashes
+from matrix.cells.tvm_source import TvmSource, check_hashes
 from matrix.config import PACKAGE as MATRIX
 from matrix.config import Arch
 from matrix.files import key_of
@@ -114,7 +114,7 @@ class Tree(TvmSource):
 @functools.cache
 def _layers(tree: Tree, stack: Layer) -> tuple[Layer, ...]:
     build, python = tree.build, stack.python
-    startup = ("site/sitecustomize.py", (MATRIX / "trees" / "startup.py").read_bytes())
+    startup = ("site/sitecustomize.py", (MATRIX / "sources/tree/startup.py").read_bytes())
     system = Layer(_SYSTEM, "the libraries that your tree links", build.arch, copies=build.system)
     libraries = Layer(
         _LIBRARIES,

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from matrix.cells import layers
 from matrix.cells.cell import Cell
-from matrix.cells.sources.source import Release
 from matrix.cells.store import Store
+from matrix.cells.tvm_source import Release
 from matrix.config import Config
 
 

@@ -8,13 +8,13 @@ from pathlib import Path
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.cells.launch import LOADERS
-from matrix.cells.sources.tree import Build, Tree
 from matrix.errors import UsageError
-from matrix.trees import elf, ffi
-from matrix.trees.digests import Digests
-from matrix.trees.elf import SharedLibrary
-from matrix.trees.layout import COMPILER, OPTIONAL, RUNTIME, SINGLE, BuiltTree
-from matrix.trees.linking import LIBC, Linker, MissingLibraryError
+from matrix.sources.tree import elf, ffi
+from matrix.sources.tree.digests import Digests
+from matrix.sources.tree.elf import SharedLibrary
+from matrix.sources.tree.layout import COMPILER, OPTIONAL, RUNTIME, SINGLE, BuiltTree
+from matrix.sources.tree.linking import LIBC, Linker, MissingLibraryError
+from matrix.sources.tree.source import Build, Tree
 from matrix.workspace import Workspace
 
 _OPENED = {

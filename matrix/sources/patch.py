@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from harness.protocol import Facts
 from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Layer
-from matrix.cells.sources.source import TvmSource, check_hashes
+from matrix.cells.tvm_source import TvmSource, check_hashes
 
 
 @dataclass(frozen=True)

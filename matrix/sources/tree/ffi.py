@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from matrix.cells.sources.tree import Files
 from matrix.config import Arch
-from matrix.trees import elf, layout
-from matrix.trees.layout import BuiltTree
+from matrix.sources.tree import elf, layout
+from matrix.sources.tree.layout import BuiltTree
+from matrix.sources.tree.source import Files
 
 LIBRARY = "libtvm_ffi.so"
 _IN_LAYER = "site/tvm_ffi"

@@ -1,10 +1,10 @@
 """The sources of a cell's TVM. A new one is a module that defines a `TvmSource`, and a line here."""
 
-from matrix.cells.sources.borrowed_runtime import BorrowedRuntime
-from matrix.cells.sources.patch import Patch
-from matrix.cells.sources.source import Release, TvmSource
-from matrix.cells.sources.tree import Tree
-from matrix.cells.sources.wheel import Wheels
+from matrix.cells.tvm_source import Release, TvmSource
+from matrix.sources.patch import Patch
+from matrix.sources.tree.borrowed_runtime import BorrowedRuntime
+from matrix.sources.tree.source import Tree
+from matrix.sources.wheel import Wheels
 
 __all__ = ["SOURCES", "BorrowedRuntime", "Patch", "Release", "Tree", "TvmSource", "Wheels"]
 
