@@ -91,11 +91,11 @@ def main() -> int:
     parser.add_argument("--precision", nargs="+", choices=networks.PRECISIONS, default=networks.PRECISIONS)
     options = parser.parse_args()
     workspace = Workspace.open(None, "local")
-    release = workspace.one_cell(f"tvm27-{this_arch()}").with_layers([TORCH])
+    released = workspace.one_cell(f"tvm27-{this_arch()}").with_layers([TORCH])
     tally = Counter[tuple[str, ...]]()
     with RunnerPool(workspace) as pool:
         for name, fault in [(_HONEST, None), *FAULTS.items()]:
-            cell = with_fault(workspace, release, fault)
+            cell = with_fault(workspace, released, fault)
             if problems := workspace.build([cell]):
                 raise SystemExit(problems[cell])
             families = fault.families if fault else networks.FAMILIES

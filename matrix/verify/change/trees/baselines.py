@@ -146,9 +146,7 @@ class StacksRelease(Baseline):
         if not (self._edit.revisions and (after := self._edit.revisions[1]).commit):
             return False
         tag = drift.release_in(after.root, str(cell.stack.version))
-        return (
-            bool(tag) and revisions.ask(after.root, "merge-base", tag, after.commit) == after.commit
-        )
+        return bool(tag) and revisions.ask(after.root, "merge-base", tag, after.commit) == after.commit
 
 
 def of_trees(edit: Edit, trees: Trees, given: Sequence[Path]) -> dict[BuiltTree, Baseline]:
