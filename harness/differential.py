@@ -173,6 +173,7 @@ class DifferentialRun:
         worst = max(results, key=lambda each: (each.outcome.severity, each.undecided, not each.with_arbiter))
         return replace(
             worst,
+            wrong_elements=sum(result.wrong_elements for result in results),
             tvm_hash=tensors.fingerprint(answers),
             reference_hash=tensors.fingerprint(known) if known else "",
             vector=self._vector,

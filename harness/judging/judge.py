@@ -57,7 +57,8 @@ def judge(
         else:
             any_compared = True
             results.append(output.judge(theirs, reference_name, stored[position] if stored else None))
-    worst = replace(max(results, key=_badness), reference=reference_name)
+    wrong_elements = sum(result.evidence.wrong for result in results if result.evidence)
+    worst = replace(max(results, key=_badness), reference=reference_name, wrong_elements=wrong_elements)
     if not random_outputs:
         return worst
     if any_compared or worst.outcome.wrong:

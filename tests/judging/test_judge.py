@@ -38,6 +38,11 @@ def test_a_pass_needs_no_arbiter(double, actual):
     assert (result.outcome, result.evidence.differing, result.evidence.elements) == (Outcome.PASS, 0, 3)
 
 
+def test_wrong_elements_are_counted_in_every_output():
+    result = judge([f32(9, 0, 0), f32(1, 1, 0)], [f32(0, 0, 0)] * 2, reference_name="it", arbiter=None)
+    assert (result.evidence.wrong, result.wrong_elements) == (1, 3)
+
+
 @pytest.mark.parametrize("actual", [[], [None], [f32(2, 4, 6), None], [f32(2, 4, 6)] * 2])
 def test_structure_comes_first(double, actual):
     result = judge(actual, [f32(2, 4, 6)], reference_name="it", arbiter=OnnxArbiter(double.model, {}))
