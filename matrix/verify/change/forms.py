@@ -160,6 +160,9 @@ class WheelChange(ProposedChange):
             tuple(wheel.path.name for wheel in self._wheels if wheel not in self._used),
         )
 
+    def caveats(self) -> Sequence[str]:
+        return ["The change is all that differs between the release and the wheel."]
+
     def check(self, cells: Sequence[Cell]) -> None:
         self._used = dict.fromkeys(
             wheel for cell in cells for wheel in own_wheels.for_cell(self._wheels, cell)

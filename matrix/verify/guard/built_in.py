@@ -44,10 +44,11 @@ class Forecast:
     def fails(self, case: Case) -> bool:
         return any(not outcome.accepted for outcome in self.outcomes(case.id))
 
-    def passes_by_chance(self, case: Case) -> bool:
-        """The change would get the blame for it."""
+    def varies(self, case: Case) -> bool:
+        """Whether it passes or crashes by chance. The change would get the blame for that."""
         allowed = self.outcomes(case.id)
-        return Outcome.PASS in allowed and any(outcome.against_tvm for outcome in allowed)
+        passes = Outcome.PASS in allowed and any(outcome.against_tvm for outcome in allowed)
+        return passes or {Outcome.CRASH, Outcome.WRONG_VALUE} <= allowed
 
 
 @dataclass(frozen=True)

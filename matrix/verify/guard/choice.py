@@ -72,7 +72,7 @@ class GuardChooser:
 
         def fit(cases: Iterable[Case]) -> Iterator[Case]:
             fresh = (case for case in cases if case.id not in taken)
-            return (case for case in fresh if not any(each.passes_by_chance(case) for each in forecasts))
+            return (case for case in fresh if not any(each.varies(case) for each in forecasts))
 
         def models(kinds: Sequence[str] = tuple(KINDS)) -> list[Iterator[Case]]:
             queues = [*(in_turn([each.ranked() for each in own]) for own in by_site.values()), neighbours]
