@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from harness.cases import CaseError, Frozen
 from harness.kinds import KINDS
 from harness.kinds.graph import Graph, Inspector
-from harness.results import Evidence, Outcome, Result
+from harness.results import Evidence, Outcome, Result, Stage
 
 if TYPE_CHECKING:
     from harness.tensors import Array
@@ -41,7 +41,7 @@ def look_again(case: Frozen, result: Result, cell: Inspector, evaluate: Evaluate
         if not _is_worth_it(model, whole):
             continue
         judged = _by_nodes(model, whole, cell, evaluate)
-        if judged.outcome is Outcome.WRONG_VALUE:
+        if judged.outcome is Outcome.WRONG_VALUE or judged.undecided:
             return kind.with_verdict(case, result, index, judged)
         notes = tuple(dict.fromkeys(result.notes + judged.notes))
         result = replace(result, notes=notes, seconds=max(result.seconds, judged.seconds))
@@ -68,7 +68,7 @@ def _by_nodes(model: Frozen, result: Result, cell: Inspector, evaluate: Evaluate
             return replace(
                 result, notes=(*result.notes, f"not judged node by node: {str(error).rstrip('.')}")
             )
-        if result.outcome is Outcome.WRONG_VALUE:
+        if result.outcome is Outcome.WRONG_VALUE or result.undecided:
             return result if result.data_set is None else replace(result, data_set=index)
     return result
 
@@ -94,6 +94,13 @@ def _judge_each_node(apart: Graph, result: Result, evaluate: Evaluate) -> Result
     result = replace(result, seconds=round(result.seconds + alone.seconds, 3))
     if alone.outcome.accepted:
         return result
+    if alone.transient and not alone.outcome.wrong:  # with more time or memory, a node may prove wrong
+        message = f"Rounding could explain its outputs, but its nodes were not all judged. {alone.message}"
+        if not alone.undecided:
+            message += " Raise `timeout` or `memory-gb` in the configuration."
+        return replace(
+            result, outcome=Outcome.NO_REFERENCE, message=message, stage=Stage.ARBITER, transient=True
+        )
     if alone.outcome is not Outcome.WRONG_VALUE:
         raise CaseError(f"apart, they give {alone.outcome}")
     assert alone.evidence

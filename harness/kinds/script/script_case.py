@@ -36,13 +36,14 @@ def captured(case: Frozen) -> list[Frozen]:
 
 
 def combine(own: Result, judged: Result, index: int, count: int) -> Result:
-    """The judge's outcome where that counts against TVM or the script does not apply, else the script's."""
+    """The judge's outcome where that is against TVM or undecided, or the script does not apply."""
     assert own.script
     model = "its model" if count == 1 else f"model {index + 1} of its {count}"
     opinion = f"The judge says {judged.outcome} of {model}" + (
         f": {judged.message}" if judged.message else "."
     )
     decides = judged.outcome.against_tvm or (own.outcome is Outcome.SKIPPED and judged.outcome.judged)
+    decides |= judged.undecided and not own.outcome.against_tvm
     first, second = (judged, own) if decides else (own, judged)
     return replace(
         judged,

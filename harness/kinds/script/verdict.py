@@ -35,7 +35,8 @@ def run(case: Frozen, context: Context) -> Result:
     if not judged or own.outcome is Outcome.BROKEN:
         return own
     # A model that could not be compared does not hide the verdict on another.
-    index = max(range(len(judged)), key=lambda n: (judged[n].outcome.judged, judged[n].outcome.severity))
+    ranks = [(each.outcome.judged or each.undecided, each.outcome.severity) for each in judged]
+    index = ranks.index(max(ranks))
     return script_case.combine(own, judged[index], index, len(judged))
 
 
