@@ -1,0 +1,188 @@
+"""Supervises a worker's use of files.
+
+Landlock decides what may be opened, made and removed, but tells nobody. So those calls are only watched, to
+name what is denied. Landlock does not cover a file's mode, owner and times, and those are decided here.
+"""
+
+# Each file that a worker opens comes through here, and pathlib is several times slower.
+# ruff: noqa: PTH101, PTH102, PTH110, PTH112, PTH115, PTH118, PTH119, PTH120
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from matrix.sandbox.calls import Call, Report
+from matrix.sandbox.policy import DEVICES, SYSTEM, Access, Action, Places, Policy
+
+
+class Use(Enum):
+    READ = auto()
+    WRITE = auto()  # a file that is there
+    WRITE_OR_CREATE = auto()
+    CREATE = auto()  # a name that is not there
+    REPLACE = auto()  # a name, whether or not it is there
+    REMOVE = auto()
+
+
+@dataclass(frozen=True)
+class _Path:
+    """Which arguments of a system call name a file: its path, and the descriptor that this starts from."""
+
+    path: int | None
+    folder: int | None = None
+
+
+_FIRST, _SECOND, _AT, _SECOND_AT, _DESCRIPTOR = _Path(0), _Path(1), _Path(1, 0), _Path(3, 2), _Path(None, 0)
+_OPENING = {"open": (_FIRST, 1), "openat": (_AT, 2)}  # with the argument that has the flags
+_WATCHED: dict[str, dict[_Path, Use]] = {
+    "execve": {_FIRST: Use.READ},
+    "creat": {_FIRST: Use.WRITE_OR_CREATE},
+    "truncate": {_FIRST: Use.WRITE},
+    "mkdir": {_FIRST: Use.CREATE},
+    "mkdirat": {_AT: Use.CREATE},
+    "mknod": {_FIRST: Use.CREATE},
+    "mknodat": {_AT: Use.CREATE},
+    "symlink": {_SECOND: Use.CREATE},
+    "symlinkat": {_Path(2, 1): Use.CREATE},
+    "link": {_FIRST: Use.READ, _SECOND: Use.CREATE},
+    "linkat": {_AT: Use.READ, _SECOND_AT: Use.CREATE},
+    "rename": {_FIRST: Use.REMOVE, _SECOND: Use.REPLACE},
+    "renameat": {_AT: Use.REMOVE, _SECOND_AT: Use.REPLACE},
+    "renameat2": {_AT: Use.REMOVE, _SECOND_AT: Use.REPLACE},
+    "rmdir": {_FIRST: Use.REMOVE},
+    "unlink": {_FIRST: Use.REMOVE},
+    "unlinkat": {_AT: Use.REMOVE},
+}
+_CHANGING_MODE = {"chmod": (_FIRST, 1), "fchmod": (_DESCRIPTOR, 1), "fchmodat": (_AT, 2), "fchmodat2": (_AT, 2)}
+_CHANGING_OWNER_OR_TIMES = {  # with the argument that has the flags, if one has
+    **dict.fromkeys(("chown", "lchown", "utime", "utimes"), (_FIRST, None)),
+    "fchown": (_DESCRIPTOR, None),
+    "futimesat": (_AT, None),
+    "fchownat": (_AT, 4),
+    "utimensat": (_AT, 3),
+}
+_AT_SYMLINK_NOFOLLOW = 0x100
+
+# Where libraries look for settings, devices and services by themselves.
+_PROBED = "/etc /dev /proc /sys /run /var/lib/sss /usr/local /opt/rocm /opt/intel".split()
+_SHARED_MEMORY = "/dev/shm"
+
+
+class FileSupervisor:
+    CALLS = (*_OPENING, *_WATCHED, *_CHANGING_MODE, *_CHANGING_OWNER_OR_TIMES)
+
+    def __init__(self, policy: Policy, report: Report) -> None:
+        """Comes before the worker starts, which could otherwise swap its folder for shared memory."""
+        self._report = report
+        self._layers = Places(policy.layers)
+        self._scratch = Places([policy.scratch])
+        self._readable = Places((*SYSTEM, *policy.layers))
+        self._allowed: dict[Action, Places] = {
+            "read": Places((*policy.allow_read, *policy.allow_write)),
+            "write": Places(policy.allow_write),
+        }
+        self._probed = Places(_PROBED)
+        os.mkdir(shared_memory := f"{policy.scratch}/.shm")
+        self._shared_memory = os.open(shared_memory, os.O_PATH)
+
+    def answer(self, call: Call) -> None:
+        if call.name in _OPENING:
+            self._open(call, *_OPENING[call.name])
+        elif call.name in _WATCHED:
+            self._watch(call, _WATCHED[call.name])
+        elif call.name in _CHANGING_MODE:
+            self._change_mode(call, *_CHANGING_MODE[call.name])
+        else:
+            self._change_owner_or_times(call, *_CHANGING_OWNER_OR_TIMES[call.name])
+
+    def permits(self, path: str, use: Use) -> bool:
+        """Reports a use of what the user has allowed, and a denial of what would otherwise have worked."""
+        if use is Use.READ and path in self._layers and "/../" not in path:
+            return True
+        if use in (Use.CREATE, Use.REPLACE, Use.REMOVE):  # these do not follow a last link
+            folder, name = os.path.split(path.rstrip("/") or "/")
+            path = os.path.normpath(os.path.join(os.path.realpath(folder), name))
+        else:
+            path = os.path.realpath(path)
+        action: Action = "read" if use is Use.READ else "write"
+        if path in self._scratch or (action == "read" and path in self._readable):
+            return True
+        if path in self._allowed[action]:
+            self._report(Access(action, path, allowed=True))
+            return True
+        if path not in DEVICES and _is_possible(path, use):
+            probing = path in self._probed and (action == "read" or path.startswith(("/proc/", "/dev/")))
+            self._report(Access(action, path, incidental=probing or "/__pycache__" in path))
+        return False
+
+    def _open(self, call: Call, named: _Path, flags_argument: int) -> None:
+        path, flags = call.path(named.path, named.folder), call.integer(flags_argument)
+        if _is_shared_memory(path):
+            safely = flags | os.O_NOFOLLOW | os.O_NONBLOCK
+            call.give(os.open(os.path.basename(path), safely, 0o600, dir_fd=self._shared_memory), flags)
+        elif path == f"/proc/{call.pid}/oom_score_adj":  # by which a worker's child offers itself first
+            call.give(os.open(path, flags & os.O_ACCMODE), flags)
+        else:
+            if not flags & os.O_PATH:
+                self.permits(path, _use_by(flags))
+            call.proceed()
+
+    def _watch(self, call: Call, uses: dict[_Path, Use]) -> None:
+        paths = [call.path(named.path, named.folder) for named in uses]
+        if call.name.startswith(("link", "unlink")) and all(map(_is_shared_memory, paths)):
+            self._in_shared_memory(*map(os.path.basename, paths))
+            call.succeed()
+            return
+        for path, use in zip(paths, uses.values(), strict=True):
+            self.permits(path, use)
+        call.proceed()
+
+    def _in_shared_memory(self, name: str, new_name: str = "") -> None:
+        """Link or unlink. `multiprocessing` needs /dev/shm for its locks, but other programs keep their data
+        there. So a worker gets a folder of its own in that place."""
+        folder = self._shared_memory
+        if new_name:
+            os.link(name, new_name, src_dir_fd=folder, dst_dir_fd=folder, follow_symlinks=False)
+        else:
+            os.unlink(name, dir_fd=folder)
+
+    def _change_mode(self, call: Call, named: _Path, mode_argument: int) -> None:
+        file = os.open(call.path(named.path, named.folder), os.O_PATH)
+        try:
+            if self.permits(pinned := f"/proc/self/fd/{file}", Use.WRITE):
+                os.chmod(pinned, call.integer(mode_argument) & 0o1777)
+                call.succeed()
+            else:
+                call.fail()
+        finally:
+            os.close(file)
+
+    def _change_owner_or_times(self, call: Call, named: _Path, flags_argument: int | None) -> None:
+        flags = 0 if flags_argument is None else call.integer(flags_argument)
+        of_a_link = call.name == "lchown" or flags & _AT_SYMLINK_NOFOLLOW
+        path = call.path(named.path, named.folder)
+        if self.permits(path, Use.REMOVE if of_a_link else Use.WRITE):
+            call.proceed()
+        else:
+            os.lstat(path)  # which raises for a file that is not there
+            call.fail()
+
+
+def _use_by(flags: int) -> Use:
+    if flags & os.O_CREAT:
+        return Use.CREATE if flags & os.O_EXCL else Use.WRITE_OR_CREATE
+    return Use.WRITE if flags & (os.O_ACCMODE | os.O_TRUNC) else Use.READ
+
+
+def _is_possible(path: str, use: Use) -> bool:
+    """Whether this could work without confinement."""
+    if os.path.lexists(path):
+        return use is not Use.CREATE
+    return use in (Use.WRITE_OR_CREATE, Use.CREATE, Use.REPLACE) and os.path.isdir(os.path.dirname(path))
+
+
+def _is_shared_memory(path: str) -> bool:
+    folder, _, name = path.rpartition("/")
+    return folder == _SHARED_MEMORY and name not in ("", ".", "..")
