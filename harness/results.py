@@ -204,6 +204,7 @@ class Result:
     cross_outcome: Outcome | None = None  # what cross mode said, where full mode then had the last word
     seen: tuple[Outcome, ...] = ()  # the outcome of every try, where there were several
     cached: bool = False
+    reached_outside: bool = False  # it used or was denied something beyond its cell, and so is never cached
     expected: bool = True
     reason: str = ""  # the expectation's reason, or why the result is unexpected
     issue: str = ""  # the expectation's upstream issue, as apache/tvm#123 or a link

@@ -108,6 +108,8 @@ class Config(Table, frozen=True):
     daemons: dict[Arch, str] = {}
     timeout: Positive = 120  # seconds for one stage of one case, natively
     memory_gb: Positive = 6  # for one worker
+    allow_read: tuple[str, ...] = ()  # beyond its cell, for code that the local engine confines
+    allow_write: tuple[str, ...] = ()
 
     @property
     def newest_first(self) -> list[str]:
@@ -131,12 +133,24 @@ def load(path: Path | None = None) -> Config:
             raise UsageError(f"{source}: {name!r} cannot be a path, since it holds a NUL. Correct it.")
         return str(source.absolute().parent / _expand_home(name))
 
+    def allowed(key: str, names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(allowed_path(name and absolute(name), f"{source}, {key}") for name in names)
+
     return msgspec.structs.replace(
         config,
+        allow_read=allowed("allow-read", config.allow_read),
+        allow_write=allowed("allow-write", config.allow_write),
         suites={name: Suite(absolute(suite.path)) for name, suite in config.suites.items()},
         expectations=tuple(map(absolute, config.expectations)),
         locks=absolute(config.locks),
     )
+
+
+def allowed_path(name: str, where: str) -> str:
+    """The real path of a file or folder that the user opens to confined code. An empty name is none."""
+    if not (name and os.path.exists(_expand_home(name))):  # noqa: PTH110 (Path's raises for a long name)
+        raise UsageError(f"{where}: {name!r} does not exist. Name a file or a folder that does.")
+    return str(_expand_home(name).resolve())
 
 
 def cache_folder() -> Path:

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 from cyclopts import Parameter, Token, validators
 
 from harness import pass_calls
 from harness.cases import Case
 from harness.results import Mode
+from matrix import config as configuration
 from matrix.cases import pytest_cases
 from matrix.cases.catalog import Catalog
 from matrix.cases.naming import named_ids
@@ -39,7 +41,35 @@ OutPath = Annotated[Path, Parameter(converter=_out_path)]
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Selection:
+class Confinement:
+    allow_read: list[str] = field(default_factory=list)
+    """A file or folder outside the cell that code on the local engine may read."""
+    allow_write: list[str] = field(default_factory=list)
+    """A file or folder that it may also write."""
+    unconfined: bool = False
+    """Have the local engine run code with your own rights, files and network."""
+
+    def open_workspace(self, config: Path | None, engine: EngineName, *, verbose: bool = False) -> Workspace:
+        loaded = configuration.load(config)
+        readable = (configuration.allowed_path(path, "--allow-read") for path in self.allow_read)
+        writable = (configuration.allowed_path(path, "--allow-write") for path in self.allow_write)
+        widened = msgspec.structs.replace(
+            loaded, allow_read=(*loaded.allow_read, *readable), allow_write=(*loaded.allow_write, *writable)
+        )
+        return Workspace(widened, engine, verbose=verbose, unconfined=self.unconfined)
+
+    def confinement_arguments(self) -> tuple[str, ...]:
+        """These options as they were given, for a command that is to do the same again."""
+        return (
+            *(word for path in self.allow_read for word in ("--allow-read", path)),
+            *(word for path in self.allow_write for word in ("--allow-write", path)),
+            *(["--unconfined"] if self.unconfined else []),
+        )
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Selection(Confinement):
     cell: list[str] = field(default_factory=list)
     """Cells by name or pattern, such as 'tvm27-*'."""
     suite: list[str] = field(default_factory=list)
@@ -60,7 +90,7 @@ class Selection:
     """Show all that the workers print."""
 
     def workspace(self) -> Workspace:
-        return Workspace.open(self.config, self.engine, verbose=self.verbose)
+        return self.open_workspace(self.config, self.engine, verbose=self.verbose)
 
     def cases(self, catalog: Catalog) -> list[Case]:
         tests = pytest_cases.read(self.tests)

@@ -1,4 +1,4 @@
-"""ProcessGroup processes that never outlive the command, however it ends."""
+"""Child processes that never outlive the command, however it ends."""
 
 from __future__ import annotations
 
@@ -16,10 +16,10 @@ _WATCHER = 'read -r _; kill -s KILL -- "-$1"; [ -z "$2" ] || rm -rf -- "$2"'
 
 
 class ProcessGroup(subprocess.Popen[bytes]):
-    """A process in a group of its own, out of the terminal's reach. `end` kills all of the group."""
+    """A process in a session of its own, out of the terminal's reach. `end` kills all of its group."""
 
     def __init__(self, argv: Sequence[str], scratch: Path | None = None, **options: Any) -> None:
-        super().__init__(argv, process_group=0, **options)
+        super().__init__(argv, start_new_session=True, **options)
         self._watcher = subprocess.Popen(
             ["/bin/sh", "-c", _WATCHER, "tvm-matrix-watcher", str(self.pid), str(scratch or "")],
             stdin=subprocess.PIPE,

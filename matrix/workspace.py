@@ -31,10 +31,13 @@ _BUILDERS = 3  # downloads overlap with unpacking and compiling
 
 
 class Workspace:
-    def __init__(self, config: Config, engine: EngineName = "auto", *, verbose: bool = False) -> None:
+    def __init__(
+        self, config: Config, engine: EngineName = "auto", *, verbose: bool = False, unconfined: bool = False
+    ) -> None:
         machine.require_posix()
         self.config = config
         self.verbose = verbose  # whether all that the workers print is shown
+        self.unconfined = unconfined  # whether the user has told the local engine not to confine
         self.cache = cache_folder()
         self.cache.mkdir(parents=True, exist_ok=True)
         self._presence = os.open(self.cache, os.O_RDONLY)  # held until the command ends
@@ -42,7 +45,7 @@ class Workspace:
         self.progress = Progress()
         self.store = Store(self.cache / "layers", config, self.progress)
         self.frozen = CaseStore(self.cache / "cases")
-        self._engines = EngineChoice(config, self.store, self.progress, engine)
+        self._engines = EngineChoice(config, self.store, self.progress, engine, unconfined=unconfined)
         self.standby = Standby()  # which stays empty, unless a command puts its own here and refills it
         self._announced: set[str] = set()  # layers
 
@@ -65,6 +68,19 @@ class Workspace:
 
     def engine(self, arch: Arch) -> Engine:
         return self._engines.engine(arch)
+
+    def require_confinement(self, arch: Arch, code: str) -> None:
+        """Refuse to run this code, which is not ours, where nothing would confine it."""
+        if not self.unconfined and (obstacle := self.engine(arch).obstacle_to_confining()):
+            raise UsageError(
+                f"{code} cannot be confined here, since {obstacle}. Use --engine docker, or pass "
+                "--unconfined to run it with your own rights, files and network."
+            )
+
+    def require_confined_tvm(self, cell: Cell) -> None:
+        """A patch, a wheel or a tree is code too."""
+        if not cell.tvm.is_release:
+            self.require_confinement(cell.arch, f"the changed TVM of {cell.id}")
 
     def cells(self, patterns: Sequence[str]) -> list[Cell]:
         """Those that match, or the default ones, as far as they can run here."""

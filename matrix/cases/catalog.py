@@ -97,7 +97,7 @@ class Catalog:
             }
             asked = {name: settings_file.read(files[name], KINDS[files[name].kind].settings) for name in read}
         own = {name: found.kind for name, found in read.items() if not offers[name].is_built_in}
-        confinement.warn(self._workspace, self._cells, own)
+        confinement.require(self._workspace, self._cells, own | _kinds_of(tests))
         unfinished = [*read.values(), *(file.draft for file in tests)]
         foreseen = {layer for found in unfinished for layer in (*KINDS[found.kind].layers, *found.layers)}
         whole = [] if words else {*suites, *(offer.suite for offer in offers.values())}
@@ -158,6 +158,7 @@ class Catalog:
         """Their cases alone, of which there may be none."""
         if not files:
             return []
+        confinement.require(self._workspace, self._cells, _kinds_of(files))
         foreseen = {layer for file in files for layer in (*KINDS[file.draft.kind].layers, *file.draft.layers)}
         with self._preparer(foreseen, freezing=False) as preparer:
             return pytest_cases.collect(files, self._cells, preparer, self._pool)
@@ -220,6 +221,10 @@ def _finish(offer: _Offer, found: Case | Draft | None, preparer: CasePreparer, c
         path="" if offer.suite else path,
         built_in=offer.is_built_in,
     )
+
+
+def _kinds_of(tests: Sequence[SelectedFile]) -> dict[str, str]:
+    return {file.draft.source: file.draft.kind for file in tests}
 
 
 def _by_id(offers: list[_Offer]) -> dict[str, _Offer]:

@@ -15,6 +15,8 @@ from harness.cases import Case, CaseError, Draft, Frozen
 from harness.kinds import KINDS
 from harness.kinds import layers as optional_layers
 from harness.kinds.onnx import ONNX
+from harness.kinds.pytest import PYTEST
+from harness.kinds.script import SCRIPT
 from harness.protocol import (
     Collect,
     Collected,
@@ -112,8 +114,16 @@ class CasePreparer(ExitStack):
         task = Collect(draft, bundle=draft.bundle, group=group_of(draft.kind, draft.bundle.digest))
         with self._runner(cell, title) as runner:
             answer = runner.ask(task, draft.kind)
-            if isinstance(answer.message, Died | Stalled) and answer.stage is not Stage.LOAD:
+            if (
+                isinstance(answer.message, Died | Stalled)
+                and answer.stage is not Stage.LOAD
+                and not answer.denial
+            ):
                 answer = runner.ask(replace(task, lost={answer.stage: str(answer.message)}), draft.kind)
+        # A script or a test does all that again when it runs. A model's inputs are made only here.
+        runs_again = draft.kind in (SCRIPT.name, PYTEST.name) and isinstance(answer.message, Collected)
+        if answer.denial and not runs_again:
+            raise CaseError(f"{title}: {answer.denial}")
         match answer.message:
             case Collected() as collected:
                 return collected
@@ -183,7 +193,7 @@ class CasePreparer(ExitStack):
         else:
             stacked = layers.of_cell(config, cell, self.workspace.engine(cell.arch).arch)
             where = (cell.id, cell.profile, [layer.name for layer in stacked])
-        return key_of(where, draft.digest, _key_of_kind(draft.kind))
+        return key_of(where, draft.digest, _key_of_kind(draft.kind), self.workspace.unconfined)
 
 
 @functools.cache

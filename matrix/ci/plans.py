@@ -84,7 +84,7 @@ def adopt(
             raise UsageError(
                 f"{folder} lacks the case {case.id}, or it is damaged. Make the plan again."
             ) from None
-    confinement.warn(workspace, cells, {case.id: case.kind for case in planned.cases if not case.built_in})
+    confinement.require(workspace, cells, {case.id: case.kind for case in planned.cases if not case.built_in})
     return planned.plan, {case.id: case for case in planned.cases}
 
 

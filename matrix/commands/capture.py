@@ -9,10 +9,9 @@ from harness.kinds import KINDS
 from matrix.cases.catalog import Catalog
 from matrix.engines.choice import EngineName
 from matrix.errors import UsageError
-from matrix.options import OutPath
+from matrix.options import Confinement, OutPath
 from matrix.reproducer import folder
 from matrix.running.pool import RunnerPool
-from matrix.workspace import Workspace
 from reports.wording import count, listing
 
 
@@ -23,6 +22,7 @@ def capture(
     config: Path | None = None,
     engine: EngineName = "auto",
     verbose: bool = False,
+    confinement: Confinement = Confinement(),
 ) -> int:
     """
     Parameters
@@ -39,7 +39,7 @@ def capture(
         Show all that the script prints.
     """
     folder.require_unused(out)
-    workspace = Workspace.open(config, engine, verbose=verbose)
+    workspace = confinement.open_workspace(config, engine, verbose=verbose)
     with RunnerPool(workspace) as pool:
         cases = Catalog(pool).select(paths=[case])
     if [KINDS[each.kind].family for each in cases] != [Family.SCRIPTS]:

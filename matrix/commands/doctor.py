@@ -41,6 +41,8 @@ def doctor(*, engine: EngineName = "auto", config: Path | None = None) -> int:
         workspace.check_space([cell.with_layers([TORCH]) for cell in usable])
     except MatrixError as error:
         troubles.append(str(error))
+    for where in dict.fromkeys(workspace.engine(cell.arch) for cell in usable):
+        print(f"Confinement: {_confinement(where)}")
     for trouble in dict.fromkeys(troubles):
         print(f"Problem: {trouble}")
     if not troubles:
@@ -51,6 +53,15 @@ def doctor(*, engine: EngineName = "auto", config: Path | None = None) -> int:
 def _cache_troubles(workspace: Workspace) -> Iterator[str]:
     if not os.access(workspace.cache, os.W_OK):
         yield "the cache cannot be written. Set TVM_MATRIX_CACHE to a folder of yours."
+
+
+def _confinement(engine: Engine) -> str:
+    if obstacle := engine.obstacle_to_confining():
+        return (
+            f"none on the {engine.name} engine, since {obstacle}. Models run. Scripts, tests, patches "
+            "and other code need --engine docker, or --unconfined."
+        )
+    return f"the {engine.name} engine confines scripts, tests, patches and other code."
 
 
 def _hardware() -> str:

@@ -9,9 +9,9 @@ from matrix.cases import pytest_cases, test_versions
 from matrix.cases.catalog import Catalog
 from matrix.engines.choice import EngineName
 from matrix.errors import UsageError
+from matrix.options import Confinement
 from matrix.running.pool import RunnerPool
 from matrix.verify.guard.index import LineIndex, View
-from matrix.workspace import Workspace
 from reports.wording import count
 
 
@@ -22,6 +22,7 @@ def index(
     jobs: int | None = None,
     engine: EngineName = "auto",
     config: Path | None = None,
+    confinement: Confinement = Confinement(),
 ) -> None:
     """
     Parameters
@@ -31,7 +32,7 @@ def index(
     cell
         A native cell of the stack that you verify on.
     """
-    workspace = Workspace.open(config, engine)
+    workspace = confinement.open_workspace(config, engine)
     chosen = workspace.one_cell(cell)
     if chosen.arch != workspace.engine(chosen.arch).arch or chosen.profile_name:
         plain = f"{chosen.stack_name}-{workspace.engine(chosen.arch).arch}"

@@ -13,7 +13,7 @@ from matrix.cases.catalog import Catalog
 from matrix.cells.cell import Cell
 from matrix.engines.choice import EngineName
 from matrix.errors import BrokenError, UsageError
-from matrix.options import OutPath, Passes
+from matrix.options import Confinement, OutPath, Passes
 from matrix.reduce.session import ReduceSession
 from matrix.reproducer import folder
 from matrix.running.pool import RunnerPool
@@ -24,7 +24,7 @@ from reports import wording
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class ReduceOptions:
+class ReduceOptions(Confinement):
     cell: str
     """The cell in which the case fails."""
     case: Path | None = None
@@ -57,7 +57,7 @@ def reduce(options: ReduceOptions) -> int:
     if options.control and options.no_control:
         raise UsageError("--control and --no-control contradict each other. Give one.")
     folder.require_unused(options.out)
-    workspace = Workspace.open(options.config, options.engine, verbose=options.verbose)
+    workspace = options.open_workspace(options.config, options.engine, verbose=options.verbose)
     cell = workspace.one_cell(options.cell)
     if options.tree:
         (cell,) = placing.cells(workspace, [cell.id], options.tree)

@@ -14,7 +14,7 @@ from matrix.cases.catalog import Catalog
 from matrix.engines.choice import EngineName
 from matrix.errors import BrokenError, UsageError
 from matrix.expectations import rules as expectations
-from matrix.options import OutPath, Passes
+from matrix.options import Confinement, OutPath, Passes
 from matrix.reduce import needed_files
 from matrix.reduce.diagnosis import NodeLocator
 from matrix.reproducer import folder
@@ -23,7 +23,6 @@ from matrix.running import planning
 from matrix.running.pool import RunnerPool
 from matrix.running.queues import CellQueue
 from matrix.running.scheduler import Policy, Scheduler
-from matrix.workspace import Workspace
 
 
 def repro(
@@ -38,6 +37,7 @@ def repro(
     config: Path | None = None,
     engine: EngineName = "auto",
     verbose: bool = False,
+    confinement: Confinement = Confinement(),
 ) -> None:
     """
     Parameters
@@ -66,7 +66,7 @@ def repro(
     if not (case or tests or k):
         raise UsageError("name the case: --case PATH, --tests FILE::TEST, or --suite NAME -k ID.")
     folder.require_unused(out)
-    workspace = Workspace.open(config, engine, verbose=verbose)
+    workspace = confinement.open_workspace(config, engine, verbose=verbose)
     known = expectations.load(workspace.config)
     selected = workspace.one_cell(cell)
     with RunnerPool(workspace) as pool:

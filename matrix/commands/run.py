@@ -92,6 +92,7 @@ def _rerun(case: Case, options: RunOptions) -> tuple[str, ...]:
     settings = ("--config", str(options.config)) if options.config else ()
     return (
         *settings,
+        *options.confinement_arguments(),
         *(word for tree in options.tree for word in ("--tree", str(tree))),
         *(("--passes", case.passes_option) if case.passes_option else ()),
         *((KINDS[case.kind].option, case.path) if case.path else ("--suite", case.suite, "-k", case.id)),

@@ -10,6 +10,7 @@ from matrix.cells.layer import Layer
 from matrix.config import Arch
 
 STDOUT, STDERR = 1, 2
+ACCESSES = 3  # the sandbox's reports, each of which comes before the output that followed it
 
 
 class Process(Protocol):
@@ -19,7 +20,7 @@ class Process(Protocol):
         """Raises OSError where it has gone, or does not read."""
 
     def read(self, timeout: float) -> tuple[int, bytes] | None:
-        """The next piece of STDOUT or STDERR, or None at their end. Raises TimeoutError."""
+        """The next piece of STDOUT, STDERR or ACCESSES, or None at their end. Raises TimeoutError."""
 
     def interrupt(self) -> None:
         """Make `read` come to its end soon. Any thread may call this."""
@@ -34,6 +35,9 @@ class Engine(Protocol):
     machine: str  # names that machine's CPU in the result cache's key, and in nothing that people read
     cpus: int
     memory: int  # bytes
+
+    def obstacle_to_confining(self) -> str:
+        """Why it cannot confine the code that it runs, if it cannot."""
 
     def missing(self, cells: Sequence[Cell]) -> list[Layer]:
         """The layers that `build` would have to make."""

@@ -17,7 +17,15 @@ EngineName = Literal["auto", "docker", "local"]
 class EngineChoice:
     """No daemon is contacted, and its SDK is not imported, before an engine is asked for."""
 
-    def __init__(self, config: Config, store: Store, progress: Progress, wanted: EngineName) -> None:
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        progress: Progress,
+        wanted: EngineName,
+        *,
+        unconfined: bool = False,
+    ) -> None:
         if config.daemons and wanted == "local":
             raise UsageError(
                 "the configuration sends cells to a Docker daemon. Drop --engine local, or [daemons]."
@@ -26,6 +34,7 @@ class EngineChoice:
         self._store = store
         self._progress = progress
         self._wanted = wanted
+        self._unconfined = unconfined
         self._remote: dict[Arch, Engine] = {}
 
     def engine(self, arch: Arch) -> Engine:
@@ -40,7 +49,13 @@ class EngineChoice:
     def _docker(self, address: str = "") -> Engine:
         from matrix.engines.docker import DockerEngine
 
-        return DockerEngine(self._config, self._store, self._progress, address)
+        engine = DockerEngine(self._config, self._store, self._progress, address)
+        if self._unconfined or self._config.allow_read or self._config.allow_write:
+            self._progress.say(
+                "warning: a container shares no folder and is always confined. "
+                "--allow-read, --allow-write and --unconfined need --engine local."
+            )
+        return engine
 
     @functools.cached_property
     def _default(self) -> Engine:
@@ -57,5 +72,5 @@ class EngineChoice:
                 return engine
         from matrix.engines.local import LocalEngine
 
-        self._progress.say(f"Engine: local{why}.")
-        return LocalEngine(self._config, self._store)
+        self._progress.say(f"Engine: local{', unconfined' if self._unconfined else ''}{why}.")
+        return LocalEngine(self._config, self._store, unconfined=self._unconfined)

@@ -54,6 +54,9 @@ class DockerEngine:
         self._checking = threading.Lock()  # a repair removes other cells' images too
         containers.remove_orphans(self.api)
 
+    def obstacle_to_confining(self) -> str:
+        return ""
+
     def chain(self, cell: Cell) -> list[Image]:
         stacked = layers.of_cell(self._config, cell, self.arch)
         return list(images.chain(stacked, with_bytecode=self._store.makes_bytecode))

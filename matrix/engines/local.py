@@ -1,4 +1,4 @@
-"""Runs a cell's layers where they lie in the cache: no daemon, no root, and no confinement."""
+"""Runs a cell's layers where they lie in the cache: with no daemon and no root, each worker in a sandbox."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from harness import process_tree
 from matrix import machine, processes
 from matrix.cells import launch, layers
 from matrix.cells.cell import Cell, this_arch
@@ -20,14 +21,18 @@ from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Layer
 from matrix.cells.store import Store, check_space
 from matrix.config import Config
-from matrix.engines import STDERR, STDOUT
+from matrix.engines import ACCESSES, STDERR, STDOUT
 from matrix.errors import UsageError
+from matrix.sandbox import launching
+from matrix.sandbox.policy import Policy
+
+_ORDER_SECONDS = 120  # for a supervisor to start reading
 
 
 class LocalEngine:
     name = "local"
 
-    def __init__(self, config: Config, store: Store) -> None:
+    def __init__(self, config: Config, store: Store, *, unconfined: bool = False) -> None:
         if obstacle := machine.obstacle_to_running(store.folder):
             raise UsageError(
                 f"cells need a Docker daemon here, since {obstacle}. Start one, and use --engine docker."
@@ -36,10 +41,14 @@ class LocalEngine:
             raise UsageError(f"{store.folder} has a ':' or ';', which splits search paths. Move the cache.")
         self._config = config
         self._store = store
+        self._unconfined = unconfined
         self.arch = this_arch()
         self.machine = machine.cpu_identity()
         self.cpus = machine.cpus()
         self.memory = machine.free_memory()
+
+    def obstacle_to_confining(self) -> str:
+        return launching.obstacle()
 
     def missing(self, cells: Sequence[Cell]) -> list[Layer]:
         wanted = {layer.name: layer for cell in cells for layer in self._layers(cell)}
@@ -59,7 +68,15 @@ class LocalEngine:
         parent = self._store.folder.with_name("tmp")
         parent.mkdir(exist_ok=True)
         tmp = tempfile.mkdtemp(prefix="worker-", dir=parent)
-        return LocalProcess(self.launch(cell, tmp), arguments, Path(tmp), int(self._config.memory_gb * 2**30))
+        memory = int(self._config.memory_gb * 2**30)
+        return LocalProcess(self.launch(cell, tmp), arguments, Path(tmp), memory, self._policy(cell, tmp))
+
+    def _policy(self, cell: Cell, scratch: str) -> Policy | None:
+        """Every worker is confined where that is possible, since any may be handed a user's code later."""
+        if self._unconfined or self.obstacle_to_confining():
+            return None
+        folders = tuple(str(self._store.path(layer)) for layer in self._layers(cell))
+        return Policy(scratch, folders, self._config.allow_read, self._config.allow_write)
 
     def _layers(self, cell: Cell) -> list[Layer]:
         """This machine is the operating system."""
@@ -67,13 +84,19 @@ class LocalEngine:
 
 
 class LocalProcess:
-    def __init__(self, command: Launch, arguments: Sequence[str], tmp: Path, memory: int) -> None:
+    def __init__(
+        self, command: Launch, arguments: Sequence[str], tmp: Path, memory: int, policy: Policy | None
+    ) -> None:
         self._tmp = tmp
         self._pieces: list[tuple[int, bytes]] = []  # read, and not yet handed on
+        self._accesses = tempfile.TemporaryFile("a+b", buffering=0, dir=tmp.parent)  # noqa: SIM115
+        self._accesses_read = 0  # bytes
+        python, reports = [*command.python, *arguments], self._accesses.fileno()
         self._child = child = processes.ProcessGroup(
-            [*command.python, *arguments],
+            launching.supervisor_command(reports) if policy else python,
             scratch=tmp,
-            env=command.environment,
+            env=launching.supervisor_environment() if policy else command.environment,
+            pass_fds=[reports] if policy else [],
             cwd=tmp,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -90,6 +113,9 @@ class LocalProcess:
         self._selector = selectors.DefaultSelector()
         self._selector.register(child.stdout, selectors.EVENT_READ, STDOUT)
         self._selector.register(child.stderr, selectors.EVENT_READ, STDERR)
+        if policy:  # only now, so that the worker inherits the limits
+            with suppress(OSError):  # reading will tell how it ended
+                self.write(launching.order(policy, python, command.environment), _ORDER_SECONDS)
 
     def write(self, data: bytes, timeout: float) -> None:
         rest = memoryview(data)
@@ -110,16 +136,27 @@ class LocalProcess:
                     self._pieces.append((key.data, data))
                 else:
                     self._selector.unregister(key.fileobj)
+            self._read_accesses()
         return self._pieces.pop(0) if self._pieces else None
 
+    def _read_accesses(self) -> None:
+        descriptor = self._accesses.fileno()
+        if unread := os.fstat(descriptor).st_size - self._accesses_read:
+            self._pieces.insert(0, (ACCESSES, os.pread(descriptor, unread, self._accesses_read)))
+            self._accesses_read += unread
+
     def interrupt(self) -> None:
+        if self._child.returncode is None:  # with those that have left its group
+            process_tree.kill(self._child.pid)
         self._child.kill_group()
 
     def close(self) -> str:
         if not self._selector.get_map():  # it is ending by itself
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(5)
+        self.interrupt()
         code = self._child.end()
+        self._accesses.close()
         self._selector.close()
         for pipe in self._pipes:
             pipe.close()

@@ -49,5 +49,6 @@ def _together(earlier: Result, again: Result) -> Result:
         cross_outcome=earlier.cross_outcome,
         varies=earlier.varies or earlier.tvm_hash != again.tvm_hash,
         transient=earlier.transient or again.transient,
+        reached_outside=earlier.reached_outside or again.reached_outside,
         cached=False,
     )

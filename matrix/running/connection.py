@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 import msgspec
@@ -33,8 +33,9 @@ from harness.results import BuildName, Stage
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.config import FFI
-from matrix.engines import STDOUT
+from matrix.engines import ACCESSES, STDOUT
 from matrix.errors import BrokenError
+from matrix.running import denials
 from matrix.workspace import Workspace
 
 EMULATION_SLOWDOWN = 10
@@ -72,12 +73,14 @@ class Answer:
     stage: Stage  # the last that began
     log: str  # the end of what the worker printed meanwhile
     build: BuildName | None = None  # the last that began, where the case has several
+    denial: str = ""  # what confinement kept the task from doing, with the remedy
 
 
 class WorkerConnection:
     """Starts loading at once. The first question waits for that, so start-ups overlap with other work."""
 
     def __init__(self, workspace: Workspace, cell: Cell, role: Role = "full") -> None:
+        workspace.require_confined_tvm(cell)
         self._workspace = workspace
         self._engine = workspace.engine(cell.arch)
         self.cell = cell.compiler() if role == "compile" else cell
@@ -101,6 +104,11 @@ class WorkerConnection:
         self._log = b""
         self._unshown = b""  # the start of a line of the log
         self._ending: str | None = None
+        self._accesses = denials.AccessLog()
+        # A process keeps what it has read or failed to read, such as a test file's imports, for later tasks.
+        self._loaded_from_outside = False
+        self._groups_using_outside: set[str] = set()
+        self._denied_groups: set[str] = set()
         warm = workspace.standby.take(workspace.config, self._engine, self.cell, self._kinds)
         self._process = warm or self._engine.start(self.cell, ["-m", "harness.worker"])
         self._send(Hello(settings, self.cell.tvm.files_to_hash))
@@ -145,8 +153,11 @@ class WorkerConnection:
         if isinstance(task, CaseTask) and (blobs := messages.blobs_of(task.case)) != self._blobs:
             self._send_blobs(blobs)
         self._log = b""
+        if task.group in self._denied_groups:  # a new process meets the denial again, if it is still due
+            self._denied_groups.remove(task.group)
+            task = replace(task, fresh=True)
         self._send(task)
-        return self._receive(self._patience)
+        return self._in_light_of_accesses(task, self._receive(self._patience))
 
     def interrupt(self) -> None:
         self._process.interrupt()
@@ -156,8 +167,29 @@ class WorkerConnection:
             self._ending = self._process.close()
         return self._ending
 
+    def _in_light_of_accesses(self, task: Task, answer: Answer) -> Answer:
+        accesses = self._accesses.take()
+        if denied := denials.denied(accesses, answer.message):
+            if task.group is not None:
+                self._denied_groups.add(task.group)
+            denial = denials.describe(denied)
+            return replace(
+                answer, message=denials.amend(task, answer.message, answer.stage, denial), denial=denial
+            )
+        uses_outside = any(access.allowed for access in accesses)
+        if uses_outside and task.group is not None:
+            self._groups_using_outside.add(task.group)
+        if uses_outside or self._loaded_from_outside or task.group in self._groups_using_outside:
+            return replace(answer, message=denials.unrepeatable(answer.message))
+        return answer
+
     def _set_up(self) -> Reply:
         message = self._receive(_START_SECONDS * self._slowdown).message
+        accesses = self._accesses.take()
+        self._loaded_from_outside |= any(access.allowed for access in accesses)
+        denied = denials.denied(accesses, message)
+        if denied and (isinstance(message, protocol.Raised) or not self.cell.tvm.is_release):
+            raise BrokenError(f"{self.cell.id} cannot load its TVM. {denials.describe(denied)}")
         if isinstance(message, protocol.Raised):
             if symbol := _FFI_SYMBOL.search(message.traceback):
                 raise FfiMisfitError(self.cell, f"importing tvm fails with an {symbol[0]}")
@@ -226,6 +258,8 @@ class WorkerConnection:
                 return b""
             if piece[0] == STDOUT:
                 self._output += piece[1]
+            elif piece[0] == ACCESSES:
+                self._add_accesses(piece[1])
             else:
                 self._add_to_log(piece[1])
         data = bytes(self._output[:size])
@@ -236,6 +270,11 @@ class WorkerConnection:
         """A full log may start within a path, which could then not be recognised."""
         log = self._log.split(b"\n", 1)[-1] if len(self._log) == _LOG_BYTES else self._log
         return local_paths.remove(log.decode(errors="replace"))
+
+    def _add_accesses(self, reported: bytes) -> None:
+        for access in self._accesses.add(reported):
+            if self._workspace.verbose and not access.allowed:
+                self._workspace.progress.say(f"[{self.cell.id}] denied: {access.action} {access.target}")
 
     def _add_to_log(self, printed: bytes) -> None:
         self._log = (self._log + printed[-_LOG_BYTES:])[-_LOG_BYTES:]

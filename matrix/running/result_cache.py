@@ -43,7 +43,7 @@ class Entry:
     cell: CellInfo | None = None
 
 
-def key(config: Config, engine: Engine, cell: Cell, mode: Mode) -> str:
+def key(config: Config, engine: Engine, cell: Cell, mode: Mode, *, unconfined: bool = False) -> str:
     """With a case's digest, this names a result. `cell` has the optional layers of that case alone."""
     involved = [cell, cell.compiler()] if mode is Mode.CROSS else [cell]
     stacked = [layers.of_cell(config, each, engine.arch) for each in involved]
@@ -51,7 +51,7 @@ def key(config: Config, engine: Engine, cell: Cell, mode: Mode) -> str:
     # The suites' code is left out: the digest covers it.
     code = {path: data for path, data in layers.harness_sources().items() if not path.startswith("suites/")}
     command = launch.of_cell(cell, engine.arch, stacked[0], launch.in_image, "")
-    machine = (engine.name, engine.machine, config.memory_gb, config.timeout)
+    machine = (engine.name, engine.machine, config.memory_gb, config.timeout, unconfined)
     described = (cell.id, cell.tvm.note, cell.profile, cell.stack.requirements, bool(config.torch_index))
     return key_of(FORMAT, described, names, code, host_code(), command, machine, mode)
 
@@ -65,7 +65,12 @@ def host_code() -> dict[str, bytes]:
 
 def worth_keeping(result: Result) -> bool:
     """Not what another try might change."""
-    return not (result.flaky or result.transient or result.outcome in (Outcome.BROKEN, Outcome.TIMEOUT))
+    return not (
+        result.flaky
+        or result.transient
+        or result.reached_outside
+        or result.outcome in (Outcome.BROKEN, Outcome.TIMEOUT)
+    )
 
 
 class ResultCache:

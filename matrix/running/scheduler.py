@@ -83,6 +83,7 @@ class Scheduler:
 
     def _look_up(self, cell: Cell, cases: Sequence[Case], prove: Collection[str]) -> CellQueue:
         workspace = self._workspace
+        workspace.require_confined_tvm(cell)
         mode = workspace.mode_for(cell, self._policy.mode)
         queue = CellQueue(cell, workspace.engine(cell.arch), mode, outline(workspace, cell))
         described = self._cache.description(self._key(queue, frozenset()))
@@ -108,7 +109,9 @@ class Scheduler:
 
     def _key_of(self, queue: CellQueue, optional: frozenset[str]) -> str:
         cell = replace(queue.cell, optional=optional)
-        return result_cache.key(self._workspace.config, queue.engine, cell, queue.mode)
+        return result_cache.key(
+            self._workspace.config, queue.engine, cell, queue.mode, unconfined=self._workspace.unconfined
+        )
 
     def _work_off(self, queues: Sequence[CellQueue], title: str) -> None:
         busy = [queue for queue in queues if queue.waiting]

@@ -5,7 +5,7 @@ name what is denied. Landlock does not cover a file's mode, owner and times, and
 """
 
 # Each file that a worker opens comes through here, and pathlib is several times slower.
-# ruff: noqa: PTH101, PTH102, PTH110, PTH112, PTH115, PTH118, PTH119, PTH120
+# ruff: noqa: PTH101, PTH102, PTH112, PTH118, PTH119, PTH120
 
 from __future__ import annotations
 
@@ -55,7 +55,12 @@ _WATCHED: dict[str, dict[_Path, Use]] = {
     "unlink": {_FIRST: Use.REMOVE},
     "unlinkat": {_AT: Use.REMOVE},
 }
-_CHANGING_MODE = {"chmod": (_FIRST, 1), "fchmod": (_DESCRIPTOR, 1), "fchmodat": (_AT, 2), "fchmodat2": (_AT, 2)}
+_CHANGING_MODE = {
+    "chmod": (_FIRST, 1),
+    "fchmod": (_DESCRIPTOR, 1),
+    "fchmodat": (_AT, 2),
+    "fchmodat2": (_AT, 2),
+}
 _CHANGING_OWNER_OR_TIMES = {  # with the argument that has the flags, if one has
     **dict.fromkeys(("chown", "lchown", "utime", "utimes"), (_FIRST, None)),
     "fchown": (_DESCRIPTOR, None),
@@ -122,6 +127,8 @@ class FileSupervisor:
         if _is_shared_memory(path):
             safely = flags | os.O_NOFOLLOW | os.O_NONBLOCK
             call.give(os.open(os.path.basename(path), safely, 0o600, dir_fd=self._shared_memory), flags)
+        elif path == _SHARED_MEMORY:  # OpenMP looks whether it is there, and else turns to /tmp
+            call.give(os.open(".", os.O_RDONLY, dir_fd=self._shared_memory), flags)
         elif path == f"/proc/{call.pid}/oom_score_adj":  # by which a worker's child offers itself first
             call.give(os.open(path, flags & os.O_ACCMODE), flags)
         else:

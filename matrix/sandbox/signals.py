@@ -1,4 +1,4 @@
-"""Keeps a worker from signalling or limiting other processes. Landlock covers signals only from Linux 6.12."""
+"""Keeps a worker from signalling or limiting other processes. Landlock has signals from Linux 6.12."""
 
 from __future__ import annotations
 

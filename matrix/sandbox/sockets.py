@@ -159,7 +159,9 @@ def _address(call: Call, argument: int) -> _Endpoint | str | None:
         return os.fsdecode(name.partition(b"\0")[0])
     with suppress(ValueError):
         if family in _INTERNET:
-            return _Endpoint(ipaddress.ip_address(data[4:8] if family == socket.AF_INET else data[8:24]), port)
+            return _Endpoint(
+                ipaddress.ip_address(data[4:8] if family == socket.AF_INET else data[8:24]), port
+            )
     return None
 
 

@@ -62,7 +62,11 @@ def main() -> None:
 
 
 def _become(
-    command: Sequence[str], environment: dict[str, str], policy: Policy, calls: Answerers, parent: socket.socket
+    command: Sequence[str],
+    environment: dict[str, str],
+    policy: Policy,
+    calls: Answerers,
+    parent: socket.socket,
 ) -> NoReturn:
     try:
         # Without a supervisor its calls would fail, and TVM would get the blame.

@@ -88,6 +88,9 @@ class ScriptedEngine:
         self.acted = []
         self.processes = []
 
+    def obstacle_to_confining(self):
+        return ""
+
     def missing(self, cells):
         return []
 

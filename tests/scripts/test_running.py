@@ -215,10 +215,6 @@ def test_the_users_folder_is_left_as_it_was(shared):
     assert (folder / "helper.py").read_text() == "x = 1"
 
 
-def test_the_local_engine_warns_before_it_runs_one(shared):
-    assert shared.text.index("unconfined") < shared.text.index("Running cases")
-
-
 def test_a_script_that_hangs_is_stopped_at_its_line(cli):
     (cli.folder / "hangs.py").write_text("import time\ntime.sleep(600)\n")
     (cli.folder / "short.toml").write_text("timeout = 5")

@@ -120,7 +120,7 @@ def data_runs(new_cli):
         for file in (far, *(cli.folder / f"cases/{name}/data.npy" for name in places if "beside" in name)):
             np.save(file, np.full(2, value, "float32"))
             os.utime(file, (1, 1))  # neither its size nor its time tells
-        runs.append(cli(*RUN, "--case=cases", "--out", f"out{value}", *options))
+        runs.append(cli(*RUN, "--case=cases", "--out", f"out{value}", "--allow-read", far, *options))
         assert runs[-1].code == 0, runs[-1].text
     return runs
 
