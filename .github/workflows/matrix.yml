@@ -40,6 +40,10 @@ on:
         description: What runs the cells, local or docker.
         type: string
         default: local
+      unconfined:
+        description: Run code with the runner's own rights, files and network, where it cannot confine.
+        type: boolean
+        default: false
       torch-index:
         description: The address of an index of CPU-only torch wheels.
         type: string
@@ -117,6 +121,7 @@ jobs:
           OPTION_ARM: ${{ inputs.arm }}
           OPTION_MODE: ${{ inputs.mode }}
           OPTION_ENGINE: ${{ inputs.engine }}
+          OPTION_UNCONFINED: ${{ inputs.unconfined }}
           OPTION_X86_RUNNER: ${{ inputs.x86-runner }}
           OPTION_ARM_RUNNER: ${{ inputs.arm-runner }}
         run: |
@@ -184,6 +189,7 @@ jobs:
           OPTION_MODE: ${{ matrix.mode }}
           OPTION_CONFIG: ${{ inputs.config }}
           OPTION_ENGINE: ${{ inputs.engine }}
+          OPTION_UNCONFINED: ${{ inputs.unconfined }}
         run: with-options tvm-matrix run --plan "$RUNNER_TEMP/plan" --out "$RUNNER_TEMP/out"
       - if: always()
         uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0

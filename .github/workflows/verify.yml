@@ -28,6 +28,10 @@ on:
         description: The path of your configuration.
         type: string
         default: ""
+      unconfined:
+        description: Run code with the runner's own rights, files and network, where it cannot confine.
+        type: boolean
+        default: false
       torch-index:
         description: The address of an index of CPU-only torch wheels.
         type: string
@@ -97,6 +101,7 @@ jobs:
           OPTION_K: ${{ inputs.k }}
           OPTION_STACK: ${{ inputs.stacks }}
           OPTION_CELL: ${{ inputs.cells }}
+          OPTION_UNCONFINED: ${{ inputs.unconfined }}
           OPTION_CONFIG: ${{ inputs.config }}
         run: verify-pull-request --out "$RUNNER_TEMP/out" || echo "The job Verify gives the verdict."
       - uses: actions/upload-artifact@bbbca2ddaa5d8feaa63e36b76fdaad77386f024f # v7.0.0
@@ -155,6 +160,7 @@ jobs:
           OPTION_K: ${{ inputs.k }}
           OPTION_STACK: ${{ inputs.stacks }}
           OPTION_CELL: ${{ inputs.cells }}
+          OPTION_UNCONFINED: ${{ inputs.unconfined }}
           OPTION_CONFIG: ${{ inputs.config }}
         run: |
           if [[ -f $RUNNER_TEMP/aarch64/halves.json ]]; then export OPTION_INCLUDE=$RUNNER_TEMP/aarch64; fi
