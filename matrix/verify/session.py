@@ -70,6 +70,8 @@ class VerifySession:
         given_cases = self._given_cases(selected)
         self._workspace.check_space(selected)
         cells = [self._change.sides(self._workspace, cell) for cell in selected]
+        for _, changed in cells:  # before the guard's slow work
+            self._workspace.require_confined_tvm(changed)
         doubts = self._doubts(selected)
         tests = self._select_tests(cells)
         named = [*given_cases, *tests.named]

@@ -67,7 +67,8 @@ def tried(new_cli):
             (cli.folder / f"cases/{name}.py").write_text(f"import os, socket, subprocess, tvm\n{code}\n")
         tests = {
             "rpc": RPC_TEST,
-            "imports": f"try:\n    open({path})\nexcept OSError:\n    pass\ndef test_a(): pass\ndef test_b(): pass",
+            "imports": f"try:\n    open({path})\nexcept OSError:\n    pass\n"
+            "def test_a(): pass\ndef test_b(): pass",
             "skips": f"import pytest\ndef test_it():\n    try:\n        open({path})\n"
             "    except OSError:\n        pytest.skip()",
         }
