@@ -75,7 +75,7 @@ class Trials:
         every = [
             case
             for case in catalog.select(suites, words=ids, each_required=False)
-            if not forecast.passes_by_chance(case)
+            if not forecast.varies(case)
         ]
         self._traces: dict[Case, Traced] = {}
         for kind in sorted(kinds):
