@@ -46,12 +46,19 @@ def named_cases(catalog: Catalog, config: Config, options: RunOptions) -> list[C
         options.k,
         each_required=False,
     )
+    if options.suite:  # each must have a case among them
+        catalog.select(options.suite, words=[case.id for case in picked if case.suite] or words)
 
     def of_path(path: Path, cases: list[Case]) -> list[Case]:
         return [case for case in cases if case.path and Path(case.path).is_relative_to(path)]
 
     untouched = [case for path in options.case if not of_path(path, picked) for case in of_path(path, own)]
     return list(dict.fromkeys(picked + untouched))
+
+
+def whole_suites(options: RunOptions) -> list[str]:
+    """With -k, the suites are where it looks for the named cases, unless it narrows --tests."""
+    return [] if options.k and not options.tests else list(options.suite)
 
 
 def named_tests(catalog: Catalog, options: RunOptions) -> list[Case]:

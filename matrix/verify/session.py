@@ -139,7 +139,7 @@ class VerifySession:
 
     def _choose_guard(self, cells: Sequence[CellPair], named: Sequence[Case]) -> Guard:
         asked, options = self._asked, self._options
-        suites = [] if options.k else list(options.suite)
+        suites = selection.whole_suites(options)
         same_tvm = all(before == after for before, after in cells)
         if asked.default_suites or not (named or suites or same_tvm):
             suites = list(dict.fromkeys([*suites, *self._workspace.config.default_suites]))

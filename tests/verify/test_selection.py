@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import onnx.parser
 import pytest
 
@@ -41,8 +43,10 @@ def test_k_narrows_a_folder_and_never_drops_another_case(tmp_path, monkeypatch):
         onnx.save(model, tmp_path / name)
     settings = config.load()
 
-    def named(*words):
-        options = RunOptions(case=[tmp_path / "many", tmp_path / "bug.onnx"], k=list(words))
+    def named(*words, suites=()):
+        options = RunOptions(
+            case=[tmp_path / "many", tmp_path / "bug.onnx"], k=list(words), suite=list(suites)
+        )
         return sorted(
             case.id
             for case in selection.named_cases(
@@ -53,3 +57,12 @@ def test_k_narrows_a_folder_and_never_drops_another_case(tmp_path, monkeypatch):
     assert named() == ["bug", "conv", "pool"]
     assert named("pool") == ["bug", "pool"]
     assert named("20182") == ["bug", "conv", "pool", "regressions/20182-scatter-small-indices"]
+    for word, suites in [("bug", ["regressions"]), ("20182", ["regressions", "seeds"])]:
+        with pytest.raises(UsageError, match=suites[-1]):
+            named(word, suites=suites)
+
+
+def test_a_suite_runs_whole_unless_k_looks_in_it():
+    asked = RunOptions(suite=["seeds"], k=["roi"])
+    assert selection.whole_suites(asked) == []
+    assert selection.whole_suites(replace(asked, tests=["test_roi.py"])) == ["seeds"]
