@@ -19,6 +19,7 @@ class CaseSettings:
     dynamic_shapes: list[dict[str, Any]] = field(default_factory=list)  # for each tensor input, by axis
     from_fx: bool = False
     threads: int = 1
+    pipeline: str = ""  # in place of the cell's, as `pass_calls.pipeline` takes it
 
     @staticmethod
     def of(case: Frozen) -> CaseSettings:
@@ -34,6 +35,11 @@ class CaseSettings:
     @property
     def relax_only(self) -> bool:
         return bool(self.given.keys() - {"threads"})
+
+    @property
+    def crosses(self) -> bool:
+        """Whether another cell can compile the case. The other settings need the module where it runs."""
+        return self.given.keys() <= {"pipeline"}
 
     def applied_to(self, case: Frozen) -> Frozen:
         """A case with no settings keeps its digest."""

@@ -7,11 +7,13 @@ import difflib
 from collections.abc import Iterable
 
 from harness.cases import CaseError
+from harness.results import BuildName, Lowering
 
 PREFIX = "relax.transform."  # a name with it is looked up only in the cell, whose TVM may be a newer one
 
 BASELINE = "the build without the passes"  # as the name of a reference
 
+_LOWERINGS: dict[str, Lowering] = {"default": "default", "fused": "fusing"}
 _PLAIN = """AdjustMatmulOrder AllocateWorkspace AnnotateTIROpPattern AttachAttrLayoutFreeBuffers
     AttachGlobalSymbol BundleModelParams CallTIRRewrite CanonicalizeBindings CombineParallelMatmul
     ComputePrimValue ConvertToDataflow DataflowUseInplaceCalls DeadCodeElimination DecomposeOpsForInference
@@ -45,6 +47,14 @@ LOSSY = {"ToMixedPrecision": "float16", "FastMathTransform": "float16"}
 def parse(texts: Iterable[str]) -> tuple[str, ...]:
     """From lists such as `A,B(1)`, each pass as `A()` or `B(1)`. Raises CaseError."""
     return tuple(_checked(node) for text in texts for node in _listed(text))
+
+
+def pipeline(text: str) -> BuildName:
+    """From `default`, `fused`, or a list of passes that may end in one of those. Raises CaseError."""
+    passes, _, last = text.rpartition(",")
+    if last.strip() not in _LOWERINGS:
+        return BuildName("default", parse([text]))
+    return BuildName(_LOWERINGS[last.strip()], parse([passes]) if passes else ())
 
 
 def name_of(call: str) -> str:

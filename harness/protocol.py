@@ -28,7 +28,7 @@ class Settings:
     target_arch: str
     mcpu: str = ""
     features: tuple[str, ...] = ()  # that the CPU must have to run the kernels
-    pipeline: str = "default"
+    pipeline: BuildName = field(default_factory=BuildName)
     examine_code: bool = False  # costs a second pass of LLVM's back end
     timeout: float = 120  # seconds for one stage
 

@@ -156,14 +156,14 @@ class ScriptRun:
     model: int = 0  # which of its models the opinion is of
 
 
-Pipeline = Literal["plainest", "default", "fusing"]
+Lowering = Literal["plainest", "default", "fusing"]  # TVM's own pipelines
 
 
 @dataclass(frozen=True)
 class BuildName:
-    """One of the ways in which a case is compiled, where it has several."""
+    """A pipeline: any passes, and then one of TVM's own. A case, a profile or a kind may give one."""
 
-    pipeline: Pipeline
+    pipeline: Lowering = "default"
     passes: tuple[str, ...] = ()  # applied first, each as a call such as `FuseOps(2)`
 
     def __str__(self) -> str:

@@ -17,7 +17,7 @@ from harness.case_settings import CaseSettings
 from harness.differential import DifferentialRun
 from harness.judging.floats import DType
 from harness.judging.randomness import Randomness
-from harness.results import BuildName, Outcome, Result, Stage
+from harness.results import Outcome, Result, Stage
 from harness.subject import Subject
 from harness.tensors import Array, Outputs
 
@@ -32,20 +32,21 @@ def compare(
     if lack := next(filter(None, map(_lack, settings.passes)), None):
         return Result(Outcome.SKIPPED, lack, Stage.COMPILE)
     passes = pass_calls.shown(settings.passes)
-    changed = replace(without, calls=settings.passes)
-    baseline = run_of(without).attempt(BuildName(without.pipeline), lost)
+    changed = replace(without, calls=(*without.calls, *settings.passes))
+    baseline = run_of(without).attempt(without.name, lost)
     run = run_of(changed)
-    result = run.attempt(BuildName(without.pipeline, settings.passes), lost)
+    result = run.attempt(changed.name, lost)
+    idle = [call for call in changed.idle if call in settings.passes]
     same = _failure(result) == _failure(baseline)
     lacks_reference = result.outcome is Outcome.NO_REFERENCE and not result.undecided
-    unchecked = lacks_reference and len(changed.idle) < len(settings.passes)
+    unchecked = lacks_reference and len(idle) < len(settings.passes)
     if without.run and changed.run and baseline.tvm_hash and (result.outcome.wrong or unchecked):
         lossy = _coarsest(settings.passes)
         between = run.against(_Baseline(run.subject, without.run, lossy), changed.run)
         same = between.outcome.accepted
         if unchecked or (lossy is not None and not baseline.outcome.against_tvm):
             result = replace(between, build=result.build)
-    return _with_idle(_blamed(result, baseline, passes, same=same), changed.idle, settings)
+    return _with_idle(_blamed(result, baseline, passes, same=same), idle, settings)
 
 
 def _lack(call: str) -> str:

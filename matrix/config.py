@@ -12,7 +12,9 @@ import platformdirs
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import InvalidVersion, Version
 
-from harness.cases import Api
+from harness import pass_calls
+from harness.cases import Api, CaseError
+from harness.results import BuildName
 from matrix import tomlfiles
 from matrix.errors import UsageError, unknown
 
@@ -74,7 +76,12 @@ class Profile(Table, frozen=True):
     mcpu: str = ""
     qemu_cpu: str = "neoverse-n1"  # QEMU's own default has SME and 512-bit SVE, like no real server
     features: tuple[str, ...] = ()  # that the CPU must have, as Linux names them
-    pipeline: Literal["default", "fused"] = "default"
+    pipeline: str = "default"
+
+    @property
+    def build(self) -> BuildName:
+        """Its pipeline as a value."""
+        return pass_calls.pipeline(self.pipeline)
 
 
 class OptionalLayer(Table, frozen=True):
@@ -175,6 +182,11 @@ def _check(config: Config, source: Path) -> None:
     for name in (*config.stacks, *config.profiles, *config.suites):
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
             raise UsageError(f"{source}: {name!r} cannot be a name. Use letters, digits, '.', '_' and '-'.")
+    for name, profile in config.profiles.items():
+        try:
+            pass_calls.pipeline(profile.pipeline)
+        except CaseError as error:
+            raise UsageError(f"{source}, profiles.{name}.pipeline: {error}") from None
     if config.prepare not in config.stacks:
         raise unknown("stack", config.prepare, config.stacks, f"{source}, prepare")
     for name, stack in config.stacks.items():

@@ -11,7 +11,7 @@ import tvm
 from tvm import relax
 
 from harness.adapters import Runner, passes
-from harness.results import Pipeline
+from harness.results import BuildName, Lowering
 
 # All that the default pipelines of Relax and TIR do only for speed or to save memory.
 _OPTIONAL = frozenset(
@@ -21,7 +21,7 @@ _OPTIONAL = frozenset(
 )
 
 
-def compile_module(module: Any, target: Any, pipeline: Pipeline) -> Any:
+def compile_module(module: Any, target: Any, pipeline: Lowering) -> Any:
     if pipeline == "plainest":
         if has_relax(module):  # a hand-written kernel may rely on what LLVM makes of undefined behaviour
             target = tvm.target.Target({**target.export(), "opt-level": 0})
@@ -78,12 +78,16 @@ class Build:
     """One way to compile one module, and then what came of it."""
 
     target: Any
-    pipeline: Pipeline
+    pipeline: Lowering
     calls: Sequence[str] = ()  # the passes to apply first
     entry: str = "main"
     bind: Callable[[Callable[..., Any]], Runner] = of_tensors  # how the entry takes its inputs
     idle: Sequence[str] = ()  # the passes that changed nothing
     run: Runner | None = None
+
+    @property
+    def name(self) -> BuildName:
+        return BuildName(self.pipeline, tuple(self.calls))
 
     def compile(self, module: Any) -> Any:
         self._weights = []

@@ -8,9 +8,10 @@ import numpy as np
 import tvm
 import tvm_ffi
 
-from harness.adapters import Runner, llvm
+from harness.adapters import Runner, llvm, passes
 from harness.cases import Api
 from harness.protocol import Library, Settings
+from harness.results import BuildName
 
 
 class Relax:
@@ -18,13 +19,15 @@ class Relax:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.folds_constants = settings.pipeline == "fused"
+        self.folds_constants = settings.pipeline != BuildName()
 
     def describe(self) -> tuple[str, str]:
         return llvm.describe(self._settings)
 
     def compile(self, module: Any) -> Any:
-        return compile_module(module, llvm.target(self._settings), self._settings.pipeline == "fused")
+        target, build = llvm.target(self._settings), self._settings.pipeline
+        module, _ = passes.transform(module, build.passes, target)
+        return compile_module(module, target, fused=build.pipeline == "fusing")
 
     def assembly(self, compiled: Any) -> str:
         kernels = compiled.mod._collect_from_import_tree(lambda module: module.kind == "llvm")

@@ -47,6 +47,7 @@ _KEYS: dict[str, tuple[Callable[[Any], bool], str]] = {
         lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
         '["FoldConstant", "FuseOps"]',
     ),
+    "pipeline": (lambda value: isinstance(value, str), '"fused", or "FoldConstant,FuseOps"'),
     "must_change": (_is_flag, "true"),
     "keep_params_in_input": (_is_flag, "true"),
     "from_fx": (_is_flag, "true"),
@@ -76,6 +77,7 @@ def read(case: CaseFile, taken: Collection[str]) -> CaseSettings:
     table.pop("format", None)
     try:
         table["passes"] = pass_calls.parse(table.get("passes", []))
+        pass_calls.pipeline(table.get("pipeline", "default"))
     except CaseError as error:
         raise CaseError(f"{file}: {error}") from None
     settings = CaseSettings(**table)

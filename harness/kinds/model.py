@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from harness import emulation
+from harness import emulation, pass_calls
 from harness.blame import Stages, StoppedError
 from harness.case_settings import CaseSettings
 from harness.cases import CaseError, Frozen
@@ -29,7 +29,7 @@ _MOST_RECORDED_BYTES = 1 << 30
 class ModelKind(Kind):
     crosses = True
     forks_after_running = False  # whether its reference and arbiter are known to start no thread
-    settings = frozenset({"passes", "must_change", "threads"})
+    settings = frozenset({"passes", "must_change", "threads", "pipeline"})
 
     @abstractmethod
     def subject(self, case: Frozen) -> Subject: ...
@@ -70,17 +70,19 @@ class ModelKind(Kind):
                     run.link(compiled)
 
     def compile(self, case: Frozen, context: Context) -> Library | None:
-        if CaseSettings.of(case).given:
+        settings = CaseSettings.of(case)
+        if not settings.crosses:
             return None
-        return self._differential(case, context).for_another_cell()
+        return self._differential(case, _with_pipeline(context, settings)).for_another_cell()
 
     def run(self, case: Frozen, context: Context) -> Result:
         settings = CaseSettings.of(case)
+        context = _with_pipeline(context, settings)
         if settings.threads > 1:
             from harness.adapters.threads import use_threads
 
             use_threads(settings.threads)
-        if settings.relax_only:
+        if settings.relax_only and not settings.crosses:
             return self._run_as_set(case, settings, context)
         run = self._differential(case, context)
         if context.library:
@@ -92,10 +94,8 @@ class ModelKind(Kind):
         from harness.adapters import llvm
         from harness.adapters.builds import Build
 
-        run_of = partial(self._differential, case, context)
-        build = Build(
-            llvm.target(context.settings), "fusing" if context.settings.pipeline == "fused" else "default"
-        )
+        run_of, name = partial(self._differential, case, context), context.settings.pipeline
+        build = Build(llvm.target(context.settings), name.pipeline, name.passes)
         if settings.passes:
             return with_passes.compare(run_of, build, settings, context.lost)
         return run_of(build).in_full(context.lost)
@@ -106,3 +106,13 @@ class ModelKind(Kind):
         return DifferentialRun(
             case, self.subject(case), context.adapter, context.settings, context.stages, build
         )
+
+
+def _with_pipeline(context: Context, settings: CaseSettings) -> Context:
+    """A case's own pipeline takes the place of its cell's."""
+    if not settings.pipeline:
+        return context
+    from harness import adapters
+
+    own = replace(context.settings, pipeline=pass_calls.pipeline(settings.pipeline))
+    return replace(context, settings=own, adapter=adapters.load(own))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
+from harness.cases import Api
 from matrix.cells.cell import Cell
 from matrix.config import ARCHES, Config
 from matrix.errors import UsageError, unknown
@@ -15,7 +16,8 @@ def declared(config: Config) -> list[Cell]:
     for name, stack in config.stacks.items():
         cells += [Cell(name, stack, arch) for arch in ARCHES]
         for profile_name, profile in config.profiles.items():
-            if any(fnmatchcase(name, pattern) for pattern in profile.stacks):
+            has_its_passes = stack.api is Api.RELAX or not profile.build.passes
+            if has_its_passes and any(fnmatchcase(name, pattern) for pattern in profile.stacks):
                 arches = [profile.arch] if profile.arch else ARCHES
                 cells += [Cell(name, stack, arch, profile_name, profile) for arch in arches]
     return cells

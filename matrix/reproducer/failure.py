@@ -33,9 +33,7 @@ class Failure:
 
     @property
     def build(self) -> BuildName:
-        return self.result.build or BuildName(
-            "fusing" if self.cell.profile.pipeline == "fused" else "default"
-        )
+        return self.result.build or pass_calls.pipeline(self.settings.pipeline or self.cell.profile.pipeline)
 
     @property
     def against_baseline(self) -> bool:

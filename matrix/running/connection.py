@@ -91,7 +91,7 @@ class WorkerConnection:
             cell.arch,
             profile.mcpu,
             profile.features,
-            profile.pipeline,
+            profile.build,
             examine_code=bool(cell.profile_name),
             timeout=workspace.config.timeout * self._slowdown,
         )

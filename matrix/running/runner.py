@@ -28,7 +28,7 @@ from harness.protocol import (
     Stalled,
     Task,
 )
-from harness.results import Mode, Outcome, Result, Stage
+from harness.results import BuildName, Mode, Outcome, Result, Stage
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.errors import BrokenError
@@ -268,6 +268,6 @@ def _distinctions(workspace: Workspace, cell: Cell) -> tuple[str, ...]:
     notes = []
     if workspace.config.torch_index and cell.arch == "x86_64":
         notes.append("CPU-only torch, which is another build than the default")
-    if cell.profile.pipeline == "fused":
-        notes.append("Relax's fusing pipeline")
+    if cell.profile.build != BuildName():
+        notes.append(f"Relax's {str(cell.profile.build).removeprefix('the ')}")
     return tuple(filter(None, [*notes, cell.tvm.note]))

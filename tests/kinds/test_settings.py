@@ -43,6 +43,8 @@ CASES = {
         HEAD + WEIGHTED,
         'keep_params_in_input = true\npasses = ["BundleModelParams", "LiftTransformParams"]',
     ),
+    "piped.onnxtxt": (HEAD + VECTOR, 'pipeline = "CombineParallelMatmul,fused"'),
+    "piped-first.onnxtxt": (HEAD + MATRIX, 'pipeline = "FoldConstant"\nmust_change = true\n' + COMBINE),
     "threads.onnxtxt": (HEAD + MATRIX, "threads = 3"),
     "kept.py": (LINEAR, 'keep_params_in_input = true\npasses = ["BundleModelParams"]\nmust_change = true'),
     "fx.py": (LINEAR, "from_fx = true\nkeep_params_in_input = true"),
@@ -86,6 +88,8 @@ def run(new_cli):
         ("arguments", "skipped", "cannot make the pass FuseOps(1, 2, 3)"),
         ("lifted", "pass", ""),
         ("bundled", "pass", ""),
+        ("piped", "error", ""),  # as the same pass makes `vector`
+        ("piped-first", "pass", "without CombineParallelMatmul: pass"),
         ("threads", "pass", ""),
         ("kept", "pass", ""),
         ("fx", "pass", ""),

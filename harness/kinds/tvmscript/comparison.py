@@ -22,7 +22,7 @@ from harness.judging.floats import DType
 from harness.kinds.kind import Context
 from harness.kinds.tvmscript import calling, freezing, module_case, needs
 from harness.kinds.tvmscript.parsing import Parsed
-from harness.results import BuildName, Outcome, Pipeline, Result, Stage
+from harness.results import BuildName, Lowering, Outcome, Result, Stage
 from harness.subject import NoReferenceError, Subject
 from harness.tensors import Array, Outputs
 
@@ -57,10 +57,10 @@ class _Builds:
 
     def compare(self, settings: CaseSettings) -> Result:
         parsed, lost = self._parsed, self._context.lost
-        pipelines: list[Pipeline] = ["plainest", "default"]
+        pipelines: list[Lowering] = ["plainest", "default"]
         pipelines += ["fusing"] if has_relax(parsed.module) else []
         bind = calling.binder(parsed.module[parsed.entry], bool(parsed.reference))
-        results: dict[Pipeline, Result] = {}
+        results: dict[Lowering, Result] = {}
         for pipeline in pipelines:
             build = Build(llvm.target(self._context.settings), pipeline, entry=parsed.entry, bind=bind)
             if settings.passes and pipeline != "plainest":
@@ -77,7 +77,7 @@ class _Builds:
         subject, context = _ModuleSubject(self._case, self._parsed, self._base), self._context
         return DifferentialRun(self._case, subject, context.adapter, context.settings, context.stages, build)
 
-    def _together(self, results: Mapping[Pipeline, Result]) -> Result:
+    def _together(self, results: Mapping[Lowering, Result]) -> Result:
         counted = dict(results)
         plainest = counted.pop("plainest")
         # No user builds in that way, so it may well need a pass that it leaves out.
