@@ -14,13 +14,12 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from harness import adapters, cpu, inspection, opened_files, outside_files, tracing
+from harness import adapters, cpu, inspection, opened_files, outside_files, process, tracing
 from harness.blame import Stages, StoppedError
 from harness.cases import Bundle, CaseError, Draft, Frozen
 from harness.kinds import KINDS
 from harness.kinds.kind import Context
 from harness.kinds.onnx import ONNX
-from harness.kinds.script import process
 from harness.protocol import (
     Collect,
     Collected,

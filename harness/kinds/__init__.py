@@ -21,6 +21,7 @@ KINDS: dict[str, Kind] = {
     "script": SCRIPT,
     "pytest": PYTEST,
 }
+TESTS: Kind = PYTEST  # what --tests gives
 
 
 def deciding_model(case: Frozen, result: Result) -> Frozen | None:

@@ -9,9 +9,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.casefiles import test_files
+from harness.casefiles.discovery import CaseFile, Folder
+from harness.casefiles.test_files import Root
 from harness.cases import Case, Draft
-from harness.kinds.pytest import test_files
-from harness.kinds.pytest.test_files import Root
+from harness.kinds import KINDS, TESTS
 from matrix import threads
 from matrix.cases.prepare import CasePreparer
 from matrix.cells.cell import Cell
@@ -39,6 +41,12 @@ class SelectedFile:
                 raise UsageError(f"{self.path} has no test {selector!r} in any selected cell. {hint}")
 
 
+def draft_of(file: Path, root: Root) -> Draft:
+    draft = TESTS.read(CaseFile(file.name, file, TESTS.name, file, Folder(root.folder, KINDS)))
+    assert isinstance(draft, Draft)
+    return draft
+
+
 def selected_by(selector: str, case: str, file: str) -> bool:
     """A case for the whole file says that it could not be collected, and is never left out."""
     name = case.removeprefix(f"{file}::")
@@ -62,7 +70,7 @@ def read(specs: Sequence[str]) -> list[SelectedFile]:
         for file in test_files.find(path, root):
             whole = test_files.absolute(file)
             if whole not in files:
-                files[whole] = SelectedFile(file, root, test_files.read(file, root))
+                files[whole] = SelectedFile(file, root, draft_of(file, root))
             files[whole].selectors.add(selector)
             files[whole].specs.add(spec)
     return list(files.values())

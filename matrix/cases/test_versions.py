@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness import text
-from harness.kinds.pytest import test_files
+from harness.casefiles import test_files
 from matrix.cells.cell import Cell
 from matrix.sources import release
 from matrix.workspace import Workspace

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from harness.casefiles import test_files
 from harness.cases import CaseError
-from harness.kinds.pytest import test_files
+from matrix.cases.pytest_cases import draft_of
 
 TESTS = r"""
 import os, pathlib, platform, subprocess, sys, time, unittest, warnings
@@ -116,11 +117,11 @@ def lay_out(folder):
 
 def test_a_file_takes_along_what_it_needs_and_no_more(tmp_path):
     file = lay_out(tmp_path) / "tests/test_all.py"
-    draft = test_files.read(file, test_files.root_of([file]))
+    draft = draft_of(file, test_files.root_of([file]))
     assert (draft.source, "torch" in draft.layers) == ("tests/test_all.py", False)
     assert sorted(draft.bundle.files) == sorted(list(PROJECT)[:5])
     (tmp_path / "tests/helper.py").write_text("import pytest\npytest.importorskip('torch')")
-    assert "torch" in test_files.read(file, test_files.root_of([file])).layers
+    assert "torch" in draft_of(file, test_files.root_of([file])).layers
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from harness.casefiles import companions, test_files
 from harness.casefiles.discovery import CaseFile, Folder
-from harness.cases import Api, Draft, Family, Frozen, Recipe
+from harness.cases import Api, Bundle, Draft, Family, Frozen, Recipe
+from harness.kinds import layers
 from harness.kinds.kind import Context, Isolation, Kind
-from harness.kinds.pytest import test_files
 from harness.kinds.pytest.session import Session
 from harness.kinds.reproducer import Program
 from harness.results import Result, Stage
@@ -31,7 +32,12 @@ class PytestKind(Kind):
         return False
 
     def read(self, case: CaseFile) -> Draft:
-        return test_files.read(case.file, test_files.root_of([case.file]))
+        """The case's folder is pytest's root."""
+        root = test_files.root_at(case.folder.path)
+        files = test_files.needed_by(case.file, root)
+        needed = layers.bringing(companions.imported_packages(files))
+        name = test_files.absolute(case.file).relative_to(root.folder).as_posix()
+        return Draft(self.name, name, Bundle(files), needed, {"ini": root.ini})
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Program:
         arguments = [case.operators[0], case.model.decode(), case.options["ini"]]

@@ -22,12 +22,12 @@ from typing import Any
 
 import numpy as np
 
-from harness import local_paths, printed, process_tree, renamed
+from harness import local_paths, printed, process, process_tree, renamed
 from harness.blame import first_lines
 from harness.kinds.kind import Context
-from harness.kinds.script import hooks, process
-from harness.kinds.script.process import Finished, Report
+from harness.kinds.script import hooks
 from harness.kinds.script.requirements import RequirementWatcher, UnmetRequirement
+from harness.process import Finished, Report
 from harness.protocol import Died, Stalled
 from harness.results import Outcome, Result, ScriptRun, Stage
 

@@ -6,12 +6,12 @@ import os
 import signal
 from dataclasses import replace
 
-from harness import outside_files
+from harness import outside_files, process
 from harness.blame import Stages, StoppedError
 from harness.cases import Draft, Frozen
 from harness.kinds.kind import Context
 from harness.kinds.onnx import ONNX
-from harness.kinds.script import execution, process, script_case
+from harness.kinds.script import execution, script_case
 from harness.kinds.script.capture import listener, selection
 from harness.kinds.torch import TORCH
 from harness.protocol import Died

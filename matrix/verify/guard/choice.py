@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 
+from harness.casefiles.test_files import Root
 from harness.cases import Case
 from harness.kinds import KINDS
 from harness.kinds.pytest import PYTEST
-from harness.kinds.pytest.test_files import Root
 from harness.kinds.torch import TORCH
 from harness.suites import ON_REQUEST
 from matrix.cases.catalog import Catalog

@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.casefiles import companions
+from harness.casefiles.test_files import Root
 from harness.cases import Case, CaseError
-from harness.kinds.pytest import test_files
-from harness.kinds.pytest.test_files import Root
 from matrix.cases.catalog import Catalog
-from matrix.cases.pytest_cases import SelectedFile
+from matrix.cases.pytest_cases import SelectedFile, draft_of
 from matrix.verify.change.definitions import Function
 from matrix.verify.guard.neighbourhood import in_turn, spellings
 from matrix.verify.guard.sites import Site
@@ -134,7 +133,7 @@ def _files_for(subject: Subject, files: Sequence[Candidate], preferred: Collecti
 
 def collect(root: Root, catalog: Catalog, file: str) -> list[Case]:
     try:
-        draft = test_files.read(root.folder / file, root)
+        draft = draft_of(root.folder / file, root)
         return catalog.tests([SelectedFile(Path(file), root, draft, {""})])
     except CaseError:  # the user did not ask for this file
         return []

@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import islice
 
+from harness.casefiles.test_files import Root
 from harness.cases import Case
-from harness.kinds.pytest.test_files import Root
 from matrix.cases.catalog import Catalog
 from matrix.verify.guard import likely_tests
 from matrix.verify.guard.index import LineIndex

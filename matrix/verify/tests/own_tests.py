@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.casefiles import test_files
+from harness.casefiles.test_files import Root
 from harness.cases import Case, CaseError
-from harness.kinds.pytest import test_files
-from harness.kinds.pytest.test_files import Root
 from matrix.cases.catalog import Catalog
-from matrix.cases.pytest_cases import SelectedFile, selected_by
+from matrix.cases.pytest_cases import SelectedFile, draft_of, selected_by
 from matrix.cells.cell import Cell
 from matrix.running.pool import RunnerPool
 from matrix.verify.change import definitions
@@ -168,7 +168,7 @@ def _native(pool: RunnerPool, cells: Sequence[Cell]) -> list[Cell]:
 
 
 def _read(root: Root, file: str) -> SelectedFile:
-    return SelectedFile(Path(file), root, test_files.read(root.folder / file, root), {""})
+    return SelectedFile(Path(file), root, draft_of(root.folder / file, root), {""})
 
 
 def _collect(catalog: Catalog, root: Root, files: Sequence[str]) -> dict[str, _Collected]:

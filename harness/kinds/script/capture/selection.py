@@ -7,7 +7,7 @@ from enum import IntEnum
 
 from harness.cases import Frozen
 from harness.kinds.script import script_case
-from harness.kinds.script.process import Finished
+from harness.process import Finished
 
 MOST_MODELS = 32
 MOST_FEEDS = 16  # of one model

@@ -14,8 +14,7 @@ from typing import Any
 
 from harness import text
 from harness.casefiles import companions, limits
-from harness.cases import Bundle, CaseError, Draft
-from harness.kinds import layers
+from harness.cases import CaseError, Files
 
 # In pytest's order, with the section that makes each a configuration. The first four need none.
 CONFIGURATIONS = {
@@ -99,7 +98,8 @@ def find(path: Path, root: Root) -> list[Path]:
     return sorted(found)
 
 
-def read(file: Path, root: Root) -> Draft:
+def needed_by(file: Path, root: Root) -> Files:
+    """A test file with all that it needs, by their paths from the root."""
     file = absolute(file)
     folders = [folder for folder in file.parents if folder.is_relative_to(root.folder)]
     implied = [folder / name for folder in folders for name in ("conftest.py", "__init__.py")]
@@ -113,9 +113,7 @@ def read(file: Path, root: Root) -> Draft:
             found[root.folder / root.ini] = (root.folder / root.ini).read_bytes()
     except OSError as error:
         raise limits.unreadable(file, error) from None
-    files = {path.relative_to(root.folder).as_posix(): data for path, data in found.items()}
-    needed = layers.bringing(companions.imported_packages(files))
-    return Draft("pytest", file.relative_to(root.folder).as_posix(), Bundle(files), needed, {"ini": root.ini})
+    return {path.relative_to(root.folder).as_posix(): data for path, data in found.items()}
 
 
 def _settings(file: Path) -> dict[str, Any] | None:
