@@ -13,6 +13,7 @@ from typing import Any
 from harness import messages
 
 FORMAT = 1
+MADE_UP = "made_up"  # the option of a case whose inputs were made up in a cell
 
 Files = dict[str, bytes]  # by relative path
 
@@ -62,11 +63,14 @@ class Frozen:
     layers: tuple[str, ...] = ()  # the optional layers that it needs beyond its kind's
     options: dict[str, Any] = field(default_factory=dict)  # the kind's own, as JSON values
 
+    test_file: str = ""  # a test's, from pytest's root. Format 1 packs it in the place of the operators
     made_up: bool = False  # whether its inputs were made up. No cell needs to know, so it is not packed
 
     def pack(self, put_blob: Callable[[bytes], str] | None = None) -> bytes:
         fields = {item.name: getattr(self, item.name) for item in dataclasses.fields(self)}
         del fields["made_up"]
+        if test_file := fields.pop("test_file"):
+            fields["operators"] = [test_file]
         packed = {name: value for name, value in fields.items() if value or name in _ALWAYS_PACKED}
         return messages.pack({"format": FORMAT, "case": packed}, put_blob)
 
@@ -75,9 +79,12 @@ class Frozen:
         fields = messages.unpack(data, get_blob)["case"]
         fields["data_sets"] = [DataSet(**item) for item in fields["data_sets"]]
         fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+        if fields["kind"] == _STORED_TEST:
+            (fields["test_file"],), fields["operators"] = fields["operators"], ()
         return Frozen(**fields)
 
 
+_STORED_TEST = "pytest"  # as format 1 spells the kind
 _ALWAYS_PACKED = "kind model data_sets operators state lowest_opset relay skip notes".split()
 
 
@@ -140,4 +147,5 @@ class Case:
     relax_only: bool = False  # it has passes or import options that Relay lacks
     threads: int = 1
     passes_option: str = ""  # the --passes that it was selected with
+    test_file: str = ""  # only a test has one
     record: str = ""  # where it has blobs, the hash of what is stored of it without them

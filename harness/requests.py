@@ -17,9 +17,8 @@ from types import ModuleType
 from harness import adapters, cpu, inspection, opened_files, outside_files, process, tracing
 from harness.blame import Stages, StoppedError
 from harness.cases import Bundle, CaseError, Draft, Frozen
-from harness.kinds import KINDS
+from harness.kinds import KINDS, PROBING
 from harness.kinds.kind import Context
-from harness.kinds.onnx import ONNX
 from harness.protocol import (
     Collect,
     Collected,
@@ -107,7 +106,7 @@ class RequestHandler:
             llvm, target = self._adapter.describe()
         except ValueError as error:
             return Refused(f"{error}. Correct the profile's mcpu.")
-        ONNX.load(context)
+        PROBING.load(context)
         folders = (folder for place in reversed(sys.path) for folder in Path(place).glob("*.dist-info"))
         tvm = sys.modules["tvm"]
         return Facts(
@@ -119,7 +118,7 @@ class RequestHandler:
             llvm=llvm,
             target=target,
             hashes={name: _hash(Path(tvm.__path__[0], name)) for name in hello.files},
-            probe=ONNX.probe().pack(),
+            probe=PROBING.probe().pack(),
             ffi_misfit=_ffi_misfit(tvm) if "tvm_ffi" in sys.modules else "",
         )
 

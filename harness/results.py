@@ -199,6 +199,9 @@ class Result:
     suite: str = ""  # empty for a case given by path
     kind: str = ""  # of case. Empty in another tool's result, and in older files
     operators: tuple[str, ...] = ()
+    test_file: str = (
+        ""  # a test's. Older files have it as the only operator, as another tool's have its class
+    )
     digest: str = ""  # of the frozen case
     mode: Mode = Mode.FULL  # how this result was made
     cross_outcome: Outcome | None = None  # what cross mode said, where full mode then had the last word

@@ -19,8 +19,7 @@ from pathlib import Path, PurePosixPath
 
 from harness import blas, messages, mirror, worker
 from harness.cases import Api
-from harness.kinds import KINDS
-from harness.kinds.onnx import ONNX
+from harness.kinds import KINDS, PROBING
 from harness.protocol import Load, Role, Settings
 
 _UNFIT = 99  # the exit code of a process that leaves the work to its parent
@@ -109,7 +108,7 @@ def _steps(kinds: Sequence[str]) -> Iterator[Callable[[], None]]:
         if adapter.api is Api.RELAX:  # Relay loads its frontends with itself
             adapter.runner(adapter.compile(importlib.import_module("tvm.script").from_source(_MODULE)))
 
-    yield partial(load, ONNX.name, "run")
+    yield partial(load, PROBING.name, "run")
     yield compile_without_frontend
     yield from (partial(load, kind, "full") for kind in kinds)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import messages
 from harness.case_settings import CaseSettings
-from harness.cases import Bundle, Case, Frozen
+from harness.cases import MADE_UP, Bundle, Case, Frozen
 from matrix.errors import BrokenError
 from matrix.files import write_atomically
 
@@ -20,7 +20,8 @@ class CaseStore:
         self.bundle = functools.lru_cache(maxsize=2)(self._bundle)  # a file's tests all have the same
 
     def add(self, name: str, frozen: Frozen) -> Case:
-        return self.refreeze(Case(name, frozen.kind, (), "", 0, made_up=frozen.made_up), frozen)
+        made_up = frozen.made_up or MADE_UP in frozen.options
+        return self.refreeze(Case(name, frozen.kind, (), "", 0, made_up=made_up), frozen)
 
     def refreeze(self, case: Case, frozen: Frozen) -> Case:
         """The case with other content, which is stored. Cases with the same weights share a blob."""
@@ -29,6 +30,7 @@ class CaseStore:
         return replace(
             case,
             operators=frozen.operators,
+            test_file=frozen.test_file,
             digest=digest,
             record="" if record == digest else record,
             size=len(whole),

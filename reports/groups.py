@@ -25,8 +25,10 @@ def group_of(results: Collection[Result]) -> tuple[Family, str]:
     """From one case's results. A failure never colours the row of an operator that may be innocent."""
     if not results:
         return Family.OPERATORS, "(no result)"
-    result = max(results, key=lambda each: bool(each.operators))
+    result = max(results, key=lambda each: bool(each.operators or each.test_file))
     family = family_of(result)
+    if result.test_file:
+        return family, result.test_file
     if family is Family.SCRIPTS:
         return family, result.case.rpartition("/")[0] or "(given by path)"
     if family is Family.GRAPHS:

@@ -83,7 +83,7 @@ def _facts(result: Result, *, hashes: bool) -> Iterator[tuple[str, str]]:
     if result.with_arbiter:
         yield "Dispute", "TVM is on the arbiter's side in every element"
     if groups.family_of(result) is Family.TESTS:
-        yield "File" if result.digest else "Class", ", ".join(result.operators)
+        yield "File" if result.digest else "Class", result.test_file or ", ".join(result.operators)
     else:
         yield "Operators", ", ".join(result.operators)
     yield "Suite", result.suite

@@ -11,12 +11,10 @@ from pathlib import Path
 
 from harness.casefiles import companions, file_names, left_out, limits
 from harness.casefiles.folders import Claimant, Folder, is_python, kind_of, stem
-from harness.cases import CaseError
+from harness.cases import CaseError, Family
 
 __all__ = ["CaseFile", "Folder", "discover", "passed_over", "stem"]
 
-_SCRIPT = "script"  # the kind that runs the files beside it in its own way
-_MODULE = "tvmscript"  # the kind of Python that takes data files
 _NAMELESS = ("model", "case", "__model__")  # such a file, alone in its folder, takes the folder's name
 _NOT_CASES: dict[tuple[str, ...], str] = {
     file_names.ARRAY_SUFFIXES: "this is data, not a model. Put it beside the model, and give that",
@@ -32,6 +30,10 @@ class CaseFile:
     kind: str
     file: Path  # the model or the source
     folder: Folder = field(compare=False, repr=False)  # the one that holds the file
+
+    @property
+    def is_script(self) -> bool:
+        return self.folder.kinds[self.kind].family is Family.SCRIPTS
 
 
 def discover(path: Path, kinds: Mapping[str, Claimant]) -> list[CaseFile]:
@@ -82,7 +84,7 @@ def _of_folder(root: Path, kinds: Mapping[str, Claimant]) -> list[CaseFile]:
 
 def _used_by_scripts(cases: list[CaseFile]) -> set[Path]:
     """A script's model and modules are no cases of their own. Nor is a script that a case imports."""
-    scripts = {_normal(case.file) for case in cases if case.kind == _SCRIPT}
+    scripts = {_normal(case.file) for case in cases if case.is_script}
     used: set[Path] = set()
     for case in cases if scripts else ():
         file = _normal(case.file)
@@ -141,7 +143,8 @@ def _walk(root: Path, folder: Folder, above: frozenset[Path]) -> Iterator[CaseFi
     here = folder.path.resolve()
     if here in above:  # a link back to a folder that is being read
         return
-    if folder.data_sets and not folder.models and _MODULE not in folder.cases.values():
+    takes_data = any(folder.kinds[kind].takes_data for kind in folder.cases.values())
+    if folder.data_sets and not (folder.models or takes_data):
         raise CaseError(f"{folder.path}: it has test data, but no model. Put the model in it.")
     nested = [
         case
@@ -151,8 +154,10 @@ def _walk(root: Path, folder: Folder, above: frozenset[Path]) -> Iterator[CaseFi
     ]
     own_cases = folder.cases
     if folder.is_generated:  # a reproducer's script is no case, and nor is an environment's code
-        nested = [case for case in nested if case.kind != _SCRIPT]
-        own_cases = {file: kind for file, kind in own_cases.items() if kind != _SCRIPT}
+        nested = [case for case in nested if not case.is_script]
+        own_cases = {
+            file: kind for file, kind in own_cases.items() if folder.kinds[kind].family is not Family.SCRIPTS
+        }
     for file, kind in own_cases.items():
         name, path = (file.parent.relative_to(root) / stem(file)).as_posix(), file
         if len(own_cases) == 1 and (folder.data_sets or stem(file).lower() in _NAMELESS):

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any, Protocol, TypeVar, cast
 
+from harness.cases import Family
 from harness.text import decode
 
 T = TypeVar("T")
@@ -25,8 +26,9 @@ _NOT_THE_USERS = (
 class Claimant(Protocol):
     """What finding cases needs of a kind."""
 
-    @property
-    def forms(self) -> str: ...
+    forms: str
+    family: Family
+    takes_data: bool
 
     def claims(self, file: Path, folder: Folder | None) -> bool: ...
 
@@ -36,7 +38,7 @@ class Folder:
 
     def __init__(self, path: Path, kinds: Mapping[str, Claimant]) -> None:
         self.path = path
-        self._kinds = kinds
+        self.kinds = kinds
         self._known: dict[Callable[[Folder], Any], Any] = {}
 
     def once(self, work: Callable[[Folder], T]) -> T:
@@ -56,7 +58,7 @@ class Folder:
 
     @cached_property
     def folders(self) -> dict[Path, Folder]:
-        return {entry: Folder(entry, self._kinds) for entry in self.entries if entry.is_dir()}
+        return {entry: Folder(entry, self.kinds) for entry in self.entries if entry.is_dir()}
 
     @cached_property
     def files(self) -> list[Path]:
@@ -85,7 +87,7 @@ class Folder:
         return any(marks <= self.names for marks in _NOT_THE_USERS)
 
     def _claimed(self, files: list[Path]) -> dict[Path, str]:
-        return {file: kind for file in files if (kind := kind_of(file, self, self._kinds))}
+        return {file: kind for file in files if (kind := kind_of(file, self, self.kinds))}
 
 
 def kind_of(file: Path, folder: Folder | None, kinds: Mapping[str, Claimant]) -> str | None:

@@ -2,6 +2,7 @@
 
 from harness.cases import Frozen
 from harness.kinds.kind import Kind
+from harness.kinds.model import ModelKind
 from harness.kinds.onnx import ONNX
 from harness.kinds.paddle import PADDLE
 from harness.kinds.pytest import PYTEST
@@ -21,6 +22,9 @@ KINDS: dict[str, Kind] = {
     "script": SCRIPT,
     "pytest": PYTEST,
 }
+PROBING: ModelKind = (
+    ONNX  # needs no optional layer, so every worker loads it, and proves itself with its probe
+)
 TESTS: Kind = PYTEST  # what --tests gives
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -36,6 +36,15 @@ class Context:
     lost: dict[Stage, str] = field(default_factory=dict)  # the references that killed an earlier try, and how
 
 
+@dataclass(frozen=True)
+class Stacks:
+    """The stacks in which a draft can be frozen, by their names."""
+
+    usual: str
+    selected: Sequence[str]  # those of the run's cells, which have to be built anyway
+    apis: dict[str, Api]  # of all, the newest first
+
+
 class Kind(Protocol):
     """A kind's module imports only the standard library at its top: the host and every cell load them all.
 
@@ -52,6 +61,8 @@ class Kind(Protocol):
     isolation: Isolation = "shared"
     crosses: bool = False  # whether it has `compile`, for cross mode
     settings: frozenset[str] = frozenset()  # the fields of CaseSettings that it has a use for
+    frontend: str = ""  # a pattern for the paths in the tvm package that only its cases run
+    takes_data: bool = False  # whether, though it is Python, it takes data files as a model does
     imported: bool = True  # by a frontend of the cell's API, so that Relax's settings rule out Relay cells
     cost: float = 0.1  # rough seconds for a case, natively
 
@@ -62,6 +73,10 @@ class Kind(Protocol):
 
     def read(self, case: CaseFile) -> Frozen | Draft:
         """A draft where only a cell can finish the case. Raises CaseError."""
+
+    def freeze(self, draft: Draft, stacks: Stacks, collect_in: Callable[[str], Frozen]) -> Frozen:
+        """A draft's only case. `collect_in` has a stack's cell make it, so that a kind can try several."""
+        return collect_in(stacks.usual)
 
     def check_settings(self, case: Frozen, settings: CaseSettings) -> None:
         """Raises CaseError where they do not fit the case."""

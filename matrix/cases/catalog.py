@@ -11,11 +11,9 @@ import harness
 from harness.casefiles import discovery, settings_file
 from harness.cases import Case, Draft
 from harness.kinds import KINDS
-from harness.kinds.script import SCRIPT
-from harness.kinds.tvmscript import TVMSCRIPT
 from harness.suites import FOLDERS, ON_REQUEST, RESERVED, SUITES, kind_of
 from harness.suites.quick import QUICK
-from matrix.cases import confinement, module_cases, pytest_cases, script_cases, settings, unpacking
+from matrix.cases import confinement, pytest_cases, settings, unpacking
 from matrix.cases.prepare import CasePreparer
 from matrix.cases.pytest_cases import SelectedFile
 from matrix.cells.cell import Cell
@@ -208,12 +206,8 @@ def _finish(offer: _Offer, found: Case | Draft | None, preparer: CasePreparer, c
     path = str(offer.file.path) if offer.file else ""
     if found is None:
         found = preparer.built_in(offer.suite, offer.name)
-    elif isinstance(found, Draft) and found.kind == SCRIPT.name:
-        found = script_cases.freeze(found, path, preparer)
-    elif isinstance(found, Draft) and found.kind == TVMSCRIPT.name:
-        found = module_cases.freeze(found, path, preparer, cells)
     elif isinstance(found, Draft):
-        (found,) = preparer.collect(found, path)
+        found = preparer.freeze(found, path, cells)
     return replace(
         found,
         id=offer.id,

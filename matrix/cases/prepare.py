@@ -7,16 +7,14 @@ from __future__ import annotations
 
 import functools
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
-from harness.cases import Case, CaseError, Draft, Frozen
-from harness.kinds import KINDS
+from harness.cases import Case, CaseError, Draft, Family, Frozen
+from harness.kinds import KINDS, PROBING
 from harness.kinds import layers as optional_layers
-from harness.kinds.onnx import ONNX
-from harness.kinds.pytest import PYTEST
-from harness.kinds.script import SCRIPT
+from harness.kinds.kind import Stacks
 from harness.protocol import (
     Collect,
     Collected,
@@ -96,6 +94,20 @@ class CasePreparer(ExitStack):
             cases[name] = store.add(name, Frozen.unpack(made.cases[name]))
         return cases[name]
 
+    def freeze(self, draft: Draft, title: str, cells: Sequence[Cell]) -> Case:
+        """A draft's only case, from the stack that its kind chooses, for these cells. Raises CaseError."""
+        config, store, usual = self.workspace.config, self.workspace.frozen, self.workspace.preparer()
+
+        def collect_in(stack: str) -> Frozen:
+            cell = None if stack == usual.stack_name else Cell(stack, config.stacks[stack], usual.arch)
+            (case,) = self.collect(draft, title, cell)
+            return store.load(case)
+
+        apis = {name: config.stacks[name].api for name in config.newest_first}
+        stacks = Stacks(usual.stack_name, [cell.stack_name for cell in cells], apis)
+        store.add_bundle(draft.bundle)
+        return store.add("", KINDS[draft.kind].freeze(draft, stacks, collect_in))
+
     def collect(self, draft: Draft, title: str, cell: Cell | None = None) -> list[Case]:
         """A draft's cases, as the preparing cell or the given one finds them. Raises CaseError."""
         store = self.workspace.frozen
@@ -121,7 +133,8 @@ class CasePreparer(ExitStack):
             ):
                 answer = runner.ask(replace(task, lost={answer.stage: str(answer.message)}), draft.kind)
         # A script or a test does all that again when it runs. A model's inputs are made only here.
-        runs_again = draft.kind in (SCRIPT.name, PYTEST.name) and isinstance(answer.message, Collected)
+        is_model = KINDS[draft.kind].family is Family.OPERATORS
+        runs_again = not is_model and isinstance(answer.message, Collected)
         if answer.denial and not runs_again:
             raise CaseError(f"{title}: {answer.denial}")
         match answer.message:
@@ -137,7 +150,7 @@ class CasePreparer(ExitStack):
         """A suite says which layers a case needs only by failing without them."""
         while True:
             with self._runner(self.workspace.preparer(), title) as runner:
-                answer = runner.ask(task, ONNX.name)
+                answer = runner.ask(task, PROBING.name)
             match answer.message:
                 case Names() | Collected() as reply:
                     return reply

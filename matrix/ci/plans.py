@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 
 from harness import local_paths
 from harness.cases import Case
+from harness.kinds import KINDS, TESTS
 from matrix.case_store import CaseStore
 from matrix.cases import confinement
 from matrix.cells import layers, locks
@@ -85,7 +87,14 @@ def adopt(
                 f"{folder} lacks the case {case.id}, or it is damaged. Make the plan again."
             ) from None
     confinement.require(workspace, cells, {case.id: case.kind for case in planned.cases if not case.built_in})
-    return planned.plan, {case.id: case for case in planned.cases}
+    return planned.plan, {case.id: _with_its_test_file(case) for case in planned.cases}
+
+
+def _with_its_test_file(case: Case) -> Case:
+    """In a plan of an earlier release, that is a test's only operator."""
+    if KINDS[case.kind] is TESTS and case.operators:
+        return replace(case, operators=(), test_file=case.operators[0])
+    return case
 
 
 def _adopt_locks(planned: Planned, config: Config, cells: Sequence[Cell]) -> None:

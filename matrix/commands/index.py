@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from harness.kinds.pytest import PYTEST
+from harness.kinds import TESTS
 from matrix.cases import pytest_cases, test_versions
 from matrix.cases.catalog import Catalog
 from matrix.engines.choice import EngineName
@@ -41,7 +41,7 @@ def index(
         workspace.progress.say(f"warning: {line}")
     with RunnerPool(workspace) as pool:
         cases = Catalog(pool, [chosen]).select(tests=pytest_cases.read(tests))
-        traces = LineIndex(pool, View(chosen, "run"), PYTEST.name, jobs).traces(cases)
+        traces = LineIndex(pool, View(chosen, "run"), TESTS.name, jobs).traces(cases)
     idle = sum(not traced.lines for traced in traces.values())
     workspace.progress.say(
         f"Indexed in {chosen.id}: {count(len(traces), 'test')}, of which {idle:,} ran none of TVM's Python."

@@ -28,7 +28,7 @@ def _list_cases(selection: Selection) -> None:
         collecting = pool.workspace.cells(selection.cell) if selection.tests else []
         cases = selection.cases(Catalog(pool, collecting))
     for case in cases:
-        print(case.id, " ".join(case.operators), sep="\t")
+        print(case.id, case.test_file or " ".join(case.operators), sep="\t")
 
 
 def _list_cells(selection: Selection) -> None:

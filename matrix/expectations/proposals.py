@@ -104,7 +104,7 @@ def _silent(group: Sequence[Result]) -> bool:
 def _cause(result: Result) -> Cause:
     outcomes = tuple(sorted(map(str, {result.outcome, *result.seen})))
     if _silent([result]):
-        return outcomes, "", result.operators[0] if result.operators else result.case
+        return outcomes, "", result.operators[0] if result.operators else result.test_file or result.case
     words = re.sub(r"\d+(\.\d+)?|'[^']*'|\"[^\"]*\"|\[[^]]*\]", "#", result.message).split()[:_CAUSE_WORDS]
     return outcomes, result.stage or "", "" if result.outcome is Outcome.UNSUPPORTED else " ".join(words)
 

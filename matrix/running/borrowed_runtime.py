@@ -8,8 +8,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from harness.kinds import KINDS
-from harness.kinds.onnx import ONNX
+from harness.kinds import KINDS, PROBING
 from harness.protocol import Run
 from harness.results import Mode, Outcome, Result, Stage
 from matrix.cells.cell import Cell
@@ -60,11 +59,11 @@ class BorrowedRuntimeRunner(CrossOnlyRunner):
         return super()._prove(Mode.CROSS)
 
     def _check_itself(self, probe: Run, mode: Mode) -> Result:
-        result = self._run(probe, ONNX.name, Mode.CROSS)
+        result = self._run(probe, PROBING.name, Mode.CROSS)
         if result.outcome is Outcome.PASS:
             return result
         said = f"Adding two tensors gave {result.outcome}: {result.message}"
-        if self._misfit(probe, ONNX.name, result):
+        if self._misfit(probe, PROBING.name, result):
             raise BrokenError(
                 f"{self.cell.id} failed its self-check: the tree and {self.cell.stack_name}'s released "
                 f"runtime do not fit, so there is no verdict. {said}\n{_REMEDY}"

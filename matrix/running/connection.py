@@ -13,7 +13,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from harness import local_paths, messages, protocol
-from harness.kinds.onnx import ONNX
+from harness.kinds import PROBING
 from harness.protocol import (
     CaseTask,
     Ending,
@@ -97,7 +97,7 @@ class WorkerConnection:
         )
         self._patience = settings.timeout + _GRACE_SECONDS
         self._facts: Facts | None = None
-        self._kinds: dict[str, Role] = {ONNX.name: role}  # that it has loaded, and for what
+        self._kinds: dict[str, Role] = {PROBING.name: role}  # that it has loaded, and for what
         self._loading = 0
         self._blobs: list[str] = []  # that it holds
         self._output = bytearray()

@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 
 from harness.case_settings import CaseSettings
 from harness.cases import Case, CaseError, Frozen
-from harness.kinds import KINDS
-from harness.kinds.onnx import ONNX
+from harness.kinds import KINDS, PROBING
 from harness.protocol import (
     Compile,
     Compiled,
@@ -185,7 +184,7 @@ class CellRunner:
         return self._self_checks[mode]
 
     def _check_itself(self, probe: Run, mode: Mode) -> Result:
-        result = self._run(probe, ONNX.name, mode)
+        result = self._run(probe, PROBING.name, mode)
         if result.outcome is Outcome.PASS or (self.cell.tvm.may_be_faulty and result.outcome.against_tvm):
             return result
         raise BrokenError(

@@ -227,6 +227,7 @@ class Scheduler:
                 suite=case.suite,
                 kind=case.kind,
                 operators=case.operators,
+                test_file=case.test_file,
                 digest=case.digest,
                 made_up=case.made_up,
             )

@@ -102,6 +102,14 @@ def test_its_plan_folder_runs_and_merges(cli, results):
 
 
 @pytest.mark.cells
+def test_a_test_keeps_its_digest_and_has_its_file_in_a_field_of_its_own(cli):
+    (old,) = stored(LATEST / "verified/results.json")["results"]
+    shutil.copy(LATEST / "test_mark.py", cli.folder)
+    (new,) = cli("run", "--engine=local", f"--cell={old['cell']}", "--tests=test_mark.py").results.values()
+    assert (new["digest"], new["test_file"], new["operators"]) == (old["digest"], "test_mark.py", [])
+
+
+@pytest.mark.cells
 def test_a_reduced_case_still_fails_as_its_record_says(cli):
     record = stored(LATEST / "reduced/reduction.json")
     run = cli("run", "--engine=local", f"--cell={record['cell']}", "--case", LATEST / "reduced/case")

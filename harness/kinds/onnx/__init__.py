@@ -24,6 +24,7 @@ probe (float[2, 3] a, float[2, 3] b) => (float[2, 3] sum) { sum = Add(a, b) }"""
 class OnnxKind(ModelKind):
     name = "onnx"
     forms = "a .onnx or .onnxtxt model, an ONNX test-data folder"
+    frontend = r"rela[xy]/frontend/onnx[/.]"
     forks_after_running = True
     libraries: tuple[str, ...] = ("onnx", "onnxruntime")
     settings = ModelKind.settings | {"keep_params_in_input"}

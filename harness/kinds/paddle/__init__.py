@@ -37,6 +37,7 @@ def reference(inputs):
 class PaddleKind(StaticShapesKind):
     name = "paddle"
     forms = "a Paddle inference model (.pdmodel)"
+    frontend = r"relay/frontend/paddlepaddle\."
     layers: tuple[str, ...] = ("paddle",)
     apis = frozenset({Api.RELAY})
     cost = 0.3

@@ -40,7 +40,7 @@ class PytestKind(Kind):
         return Draft(self.name, name, Bundle(files), needed, {"ini": root.ini})
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Program:
-        arguments = [case.operators[0], case.model.decode(), case.options["ini"]]
+        arguments = [case.test_file, case.model.decode(), case.options["ini"]]
         if result.foreseen:
             arguments.append("--runxfail")
         code = f"""
@@ -59,13 +59,16 @@ class PytestKind(Kind):
         file = draft.source
         names = [file] if context.lost else self._collected(file, draft.options["ini"], context).names
         for name in names:
-            yield name, partial(Frozen, self.name, name.encode(), (), (file,), options=draft.options)
+            yield (
+                name,
+                partial(Frozen, self.name, name.encode(), (), (), options=draft.options, test_file=file),
+            )
 
     def run(self, case: Frozen, context: Context) -> Result:
-        session = self._collected(case.operators[0], case.options["ini"], context)
+        session = self._collected(case.test_file, case.options["ini"], context)
         context.stages.enter(Stage.RUN)
         name = case.model.decode()
-        if name == case.operators[0] and session.names == [name]:
+        if name == case.test_file and session.names == [name]:
             self._session = None  # the case is the collecting itself, so another try collects again
             session.close()
         return session.run(name)

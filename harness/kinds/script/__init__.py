@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import importlib.util
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from harness.casefiles.discovery import CaseFile, Folder
 from harness.cases import Api, Draft, Family, Files, Frozen, Recipe
-from harness.kinds.kind import Context, Isolation, Kind
+from harness.kinds.kind import Context, Isolation, Kind, Stacks
 from harness.kinds.reproducer import Program, Reproducer
 from harness.kinds.script import script_case, script_files
 from harness.kinds.torch import TORCH
@@ -30,6 +30,16 @@ class ScriptKind(Kind):
 
     def read(self, case: CaseFile) -> Draft:
         return script_files.read(case)
+
+    def freeze(self, draft: Draft, stacks: Stacks, collect_in: Callable[[str], Frozen]) -> Frozen:
+        """With the models of the likeliest stack that can run it. The selected cells play no part, so that
+        every run judges the same bytes."""
+        fitting = [name for name, api in stacks.apis.items() if api == draft.options.get(script_case.API)]
+        if script_files.may_import_a_model(draft):
+            for stack in dict.fromkeys([*fitting, stacks.usual, *stacks.apis]):
+                if not (case := collect_in(stack)).skip:
+                    return case
+        return script_case.freeze(draft)
 
     def models(self, case: Frozen) -> Sequence[Frozen]:
         return script_case.captured(case)

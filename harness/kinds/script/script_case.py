@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness import messages
-from harness.cases import Draft, Frozen
+from harness.cases import MADE_UP, Draft, Frozen
 from harness.results import Outcome, Result
 
 KIND = "script"
 FILE = "file"  # the option that has the script's name
 API = "api"  # the option that has the API which it seems to be written for, where that shows
-MADE_UP = "made_up"  # the option of a captured model, and of its script, whose inputs the script never gave
 
 
 def freeze(draft: Draft, models: Sequence[Frozen] = (), notes: Sequence[str] = ()) -> Frozen:

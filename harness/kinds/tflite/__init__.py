@@ -33,6 +33,7 @@ def reference(inputs):
 class TfliteKind(StaticShapesKind):
     name = "tflite"
     forms = "a .tflite model"
+    frontend = r"rela[xy]/frontend/tflite"
     layers: tuple[str, ...] = ("tflite",)
 
     def claims(self, file: Path, folder: Folder | None) -> bool:

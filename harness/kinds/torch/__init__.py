@@ -32,6 +32,7 @@ class Model(torch.nn.Module):
 class TorchKind(ModelKind):
     name = "torch"
     forms = "a case.py with a torch module"
+    frontend = r"rela[xy]/frontend/(torch/|pytorch)"
     layers: tuple[str, ...] = ("torch",)
     libraries: tuple[str, ...] = ("torch", "torch._dynamo")
     isolation: Isolation = "fork"

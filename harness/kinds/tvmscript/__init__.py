@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
 from harness import outside_files
 from harness.casefiles.discovery import CaseFile, Folder
 from harness.cases import Api, Draft, Files, Frozen, Recipe
-from harness.kinds.kind import Context, Isolation, Kind
+from harness.kinds.kind import Context, Isolation, Kind, Stacks
 from harness.kinds.reproducer import Reproducer
 from harness.kinds.tvmscript import module_case, module_files
 from harness.results import Result
@@ -20,6 +20,7 @@ class TvmScriptKind(Kind):
     forms = "a .py with a TVMScript module"
     isolation: Isolation = "fork"
     settings = frozenset({"passes", "must_change", "threads"})
+    takes_data = True
     imported = False
     cost = 0.6
 
@@ -28,6 +29,13 @@ class TvmScriptKind(Kind):
 
     def read(self, case: CaseFile) -> Draft:
         return module_files.read(case)
+
+    def freeze(self, draft: Draft, stacks: Stacks, collect_in: Callable[[str], Frozen]) -> Frozen:
+        """In the first stack whose TVM can parse it."""
+        for stack in dict.fromkeys([stacks.usual, *stacks.selected]):
+            if module_case.UNREAD not in (case := collect_in(stack)).options:
+                break
+        return case
 
     def files(self, case: Frozen) -> Files:
         return {"case.py": case.model}

@@ -16,7 +16,7 @@ from tvm import relax
 
 from harness import tensors
 from harness.blame import Stages, StoppedError, first_lines
-from harness.cases import CaseError, DataSet, Draft, Frozen
+from harness.cases import MADE_UP, CaseError, DataSet, Draft, Frozen
 from harness.kinds.kind import Context
 from harness.kinds.tvmscript import calling, inputs, module_case, parsing, signature
 from harness.kinds.tvmscript.parsing import Parsed
@@ -103,7 +103,7 @@ def freeze(source: str, parsed: Parsed, options: Mapping[str, Any]) -> Frozen:
     else:
         count = None if is_relax else _arity(parsed.reference)
         feed, notes = inputs.made_up(slots, inputs.taking(slots, count, "reference() takes"), printed)
-        kept |= {module_case.MADE_UP: True} if feed else {}
+        kept |= {MADE_UP: True} if feed else {}
     return replace(case, data_sets=(DataSet(tensors.encode(feed)),), notes=tuple(notes), options=kept)
 
 

@@ -103,15 +103,19 @@ class BuiltInCases:
         api = native.stack.api
         early = [site for site in sites if depth_for(site.path, api) == "legalise"]
         late = [site for site in sites if site not in early]
-        found = self._in(View(native, "legalise"), "onnx", sites)
-        found += self._in(View(native, "legalise"), "torch", early)
+        usual = [name for name, kind in KINDS.items() if kind.frontend and name not in ON_REQUEST]
+        light = [name for name in usual if not KINDS[name].layers]
+        heavy = [name for name in usual if name not in light]
+        found = []
+        for kind in usual:
+            found += self._in(View(native, "legalise"), kind, sites if kind in light else early)
         for kind in ON_REQUEST:  # which only a change to their own frontend pays for
             own = [site for site in sites if neighbourhood.reachable([site.path]) == {kind}]
             found += self._in(View(native, "legalise"), kind, own)
         # Each of these costs ten times as much, and is asked only of what is still out of reach.
-        views = [(View(cell, "run"), "onnx") for cell in (native, *others)]
+        views = [(View(cell, "run"), kind) for cell in (native, *others) for kind in light]
         if api is Api.RELAY:  # which picks each operator's computation only as it compiles
-            views.append((View(native, "run"), "torch"))
+            views += [(View(native, "run"), kind) for kind in heavy]
         for view, kind in views:
             reached = {each.site for each in found if each.running_it}
             wanted = [site for site in late if (site.lines or site.around) and site not in reached]
@@ -135,8 +139,8 @@ class BuiltInCases:
         index, forecast = self._indexes[view, kind], self.forecast(view.cell)
         # Relax imports a model in milliseconds. Relay compiles as it does so, to fold constants.
         if view.depth == "legalise" and view.cell.stack.api is Api.RELAX:
-            # An export takes far longer, and is wasted on an operator that TVM refuses.
-            refused = {Outcome.UNSUPPORTED} if kind == "torch" else None
+            # Exporting code takes far longer, and is wasted on an operator that TVM refuses.
+            refused = {Outcome.UNSUPPORTED} if KINDS[kind].isolation == "fork" else None
             cases = self._freeze([name for name in self._ids(kind) if forecast.outcomes(name) != refused])
         else:
             cases = self._worth_tracing(index, kind, sites, forecast)
@@ -165,9 +169,9 @@ class BuiltInCases:
         return [*scouts, *self._freeze(following[:_MOST_FOLLOWING])]
 
     def _by_operator(self, kind: str, forecast: Forecast) -> dict[str, list[str]]:
-        """Ids, with the likeliest to get through TVM first. Freezing torch's is slow, so ids must tell."""
+        """Ids, with the likeliest to get through TVM first. Where freezing is slow, ids must tell."""
         groups = defaultdict(list)
-        if kind == "onnx":
+        if not KINDS[kind].layers:
             for case in self._freeze(self._ids(kind)):
                 groups[case.operators[0] if case.operators else ""].append(case.id)
         else:

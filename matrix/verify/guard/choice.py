@@ -9,12 +9,11 @@ from itertools import islice
 
 from harness.casefiles.test_files import Root
 from harness.cases import Case
-from harness.kinds import KINDS
-from harness.kinds.pytest import PYTEST
-from harness.kinds.torch import TORCH
+from harness.kinds import KINDS, TESTS
 from harness.suites import ON_REQUEST
 from matrix.cases.catalog import Catalog
 from matrix.cells.cell import Cell
+from matrix.cells.layers import TORCH
 from matrix.running import planning
 from matrix.running.pool import RunnerPool
 from matrix.verify.guard import likely_tests, neighbourhood, sites, traced_tests
@@ -88,16 +87,16 @@ class GuardChooser:
         if limit is not None:
             first, second = ((case for case, _ in share_out(each)) for each in (models(), [*map(fit, tests)]))
             for case in islice(in_turn([first, first, first, second]), limit):
-                choice.cases[case] = for_tests if case.kind == PYTEST.name else [cell.id for cell in cells]
+                choice.cases[case] = for_tests if case.test_file else [cell.id for cell in cells]
             return choice
 
         fast = [cell.id for cell in cells if touched.is_native(cell)]
         for case in _within(models(), _NATIVE, _ROUNDS) if fast else ():
             choice.cases[case] = list(fast)
         # Loading torch is half of an emulated worker's start.
-        light = [kind for kind in KINDS if kind not in (TORCH.name, PYTEST.name)]
+        light = [name for name, kind in KINDS.items() if TORCH not in kind.layers and kind is not TESTS]
         spared = fast and any(case.kind in light for case in fit(every))
-        kinds = light if spared and "torch" not in planning.layers_of(self._named) else list(KINDS)
+        kinds = light if spared and TORCH not in planning.layers_of(self._named) else list(KINDS)
         for cell in (cell for cell in cells if cell.id not in fast):
             own = [fit(each.ranked()) for each in reaches if each.view.cell == cell and each.operators()]
             narrow = _within(models(kinds), _EMULATED if fast else _EMULATED_ALONE, 1)
@@ -112,7 +111,7 @@ class GuardChooser:
         if not self._named:
             return []
         named = [
-            replace(case, operators=likely_tests.operators_in(case)) if case.kind == PYTEST.name else case
+            replace(case, operators=likely_tests.operators_in(case)) if case.test_file else case
             for case in self._named
         ]
         fails = self._built_in.forecast(touched.native[0]).fails
@@ -137,7 +136,7 @@ class GuardChooser:
         by_name = [*(subject for site, subject in subjects.items() if site not in traceable), *compiled]
         found = [likely[subject] for subject in dict.fromkeys(by_name)]
         if traceable:
-            index = LineIndex(self._pool, View(touched.native[0], "run"), PYTEST.name)
+            index = LineIndex(self._pool, View(touched.native[0], "run"), TESTS.name)
             found += traced_tests.running(index, self._root, catalog, traceable, self._named)
         return found
 

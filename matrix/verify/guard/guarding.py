@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.cases import Case
-from harness.kinds.pytest import PYTEST
 from matrix.cases.catalog import Catalog
 from matrix.running.pool import RunnerPool
 from matrix.verify.change.forms import CellPair
@@ -59,13 +58,13 @@ class Guard:
         chosen = _merged(choices, [before.id for before, _ in (*cells, *self.added)])[: wanted.limit]
         taken = {case.id for case in named}
         self.earlier: dict[str, Case] = {}  # by id, the version of a test that runs before the change
-        if old_tests := [case for case in chosen if case.kind == PYTEST.name]:
+        if old_tests := [case for case in chosen if case.test_file]:
             assert tests
             having = {cell for case in old_tests for cell in case.cells or self._selected}
             followed = tests.follow(
                 old_tests, Catalog(pool, [after for _, after in cells if after.id in having])
             )
-            chosen = [*(case for case in chosen if case.kind != PYTEST.name), *followed.beside]
+            chosen = [*(case for case in chosen if not case.test_file), *followed.beside]
             self.earlier = {name: old for name, old in followed.earlier.items() if name not in taken}
         whole = Catalog(pool, [before for before, _ in cells]).select(wanted.suites) if wanted.suites else []
         by_id = {case.id: case for case in (*chosen, *whole)}
@@ -78,7 +77,7 @@ class Guard:
 
     def confined(self, case: Case) -> Case:
         """A test is the same in a cell of any pipeline, and so stays out of those that were added."""
-        confine = self.added and case.kind == PYTEST.name and not case.cells
+        confine = self.added and case.test_file and not case.cells
         return replace(case, cells=self._selected) if confine else case
 
     def record(self, ran: Sequence[Case], *, trace: bool = True) -> GuardRecord:
@@ -91,7 +90,7 @@ class Guard:
         }
         spared = [case for case in guarding if emulated and case.cells and emulated.isdisjoint(case.cells)]
         guard = GuardRecord(
-            tuple(neighbourhood.families(case for case in self._named if case.kind != PYTEST.name)),
+            tuple(neighbourhood.families(case for case in self._named if not case.test_file)),
             self._budget,
             len(self._found),
             len(guarding),
@@ -99,7 +98,7 @@ class Guard:
             "{}/{}".format(*self._wanted.shard),
             by_lines=active and bool(touched.files) and touched.traceable,
             by_operators=active and touched.by_operators and bool(self._named),
-            tests_run=sum(case.kind == PYTEST.name for case in guarding),
+            tests_run=sum(bool(case.test_file) for case in guarding),
             native_only=len(spared),
             added_cells=tuple(before.id for before, _ in self.added),
             drawn_from=tuple(self._wanted.drawn_from),

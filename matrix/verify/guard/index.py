@@ -11,7 +11,6 @@ import msgspec
 
 from harness.cases import Case
 from harness.kinds import KINDS
-from harness.kinds.pytest import PYTEST
 from harness.protocol import Depth, Died, Trace, Traced
 from harness.results import Mode
 from matrix import threads
@@ -134,4 +133,4 @@ class LineIndex:
 
 def _key(case: Case) -> str:
     """A test's digest changes with any edit to its file, and nearly every change brings one."""
-    return case.id if case.kind == PYTEST.name else case.digest
+    return case.id if case.test_file else case.digest

@@ -101,7 +101,7 @@ def likely(
         for path in paths
         if path.is_file()
     ]
-    preferred = {name for case in named for name in case.operators}
+    preferred = {case.test_file for case in named}
     wanted = [_files_for(subject, files, preferred) for subject in subjects]
     opened = list(dict.fromkeys(in_turn(wanted)))[:_MOST_FILES]
     cases = {file: collect(root, catalog, file.name) for file in opened}

@@ -9,6 +9,7 @@ from itertools import chain, zip_longest
 from typing import TypeVar
 
 from harness.cases import Case
+from harness.kinds import KINDS
 
 T = TypeVar("T")
 
@@ -33,12 +34,7 @@ _GROUPS = """
 """
 _FAMILIES = {name: group.split()[0] for group in re.split(r"[|\n]", _GROUPS) for name in group.split()}
 _DECORATION = r"^reduce|^native|[123]d(withindices)?$|(withsizes)?(copy)?$|(?<=norm)alization$"
-_FRONTENDS = {
-    "onnx": r"rela[xy]/frontend/onnx[/.]",
-    "torch": r"rela[xy]/frontend/(torch/|pytorch)",
-    "paddle": r"relay/frontend/paddlepaddle\.",
-    "tflite": r"rela[xy]/frontend/tflite",
-}
+_FRONTENDS = {name: kind.frontend for name, kind in KINDS.items() if kind.frontend}
 _OTHER_FRONTENDS = r"rela[xy]/frontend/(stablehlo|tensorflow|keras|mxnet|caffe|coreml|darknet|oneflow)"
 _LARGE = 4 << 20  # bytes; such a case costs as much as many others
 

@@ -79,7 +79,7 @@ class Coverage:
         waiting = {}
         for case in sorted(cases, key=lambda case: (len(case.operators), case.size, case.id)):
             features = {*self._traces[case].lines.get(site.path, ()), *re.split(r"[/,_]", case.id)}
-            features.add(case.operators[:1])
+            features.add(case.test_file or case.operators[:1])
             waiting[case] = sum(bits.setdefault(feature, 1 << len(bits)) for feature in features)
         masks, order = list(waiting.values()), list(waiting)
         covered = 0

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from harness.cases import Case
-from harness.kinds import KINDS
-from harness.kinds.onnx import ONNX
+from harness.kinds import KINDS, PROBING
 from harness.protocol import Raised, Traced, TraceImports
 from matrix.errors import BrokenError
 from matrix.running.connection import Answer
@@ -59,10 +58,10 @@ def _strike_off(
 
         def answers() -> Iterator[Answer]:
             """What costs least comes first."""
-            models = [case for case in fitting if case.kind == ONNX.name]
+            models = [case for case in fitting if KINDS[case.kind] is PROBING]
             yield from (view.trace(workspace, runner, case) for case in models)
             if first:
-                yield runner.ask(TraceImports(modules, group=None), ONNX.name)
+                yield runner.ask(TraceImports(modules, group=None), PROBING.name)
             yield from (view.trace(workspace, runner, case) for case in fitting if case not in models)
 
         for answer in answers():

@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from enum import IntEnum
 
-from harness.cases import Frozen
-from harness.kinds.script import script_case
+from harness.cases import MADE_UP, Frozen
 from harness.process import Finished
 
 MOST_MODELS = 32
@@ -65,5 +64,5 @@ def _best(tries: list[Captured]) -> list[Frozen]:
         data_sets = tuple(dict.fromkeys(data_set for case in cases for data_set in case.data_sets))
         cases = [replace(cases[0], data_sets=data_sets)]
     notes = (_NOTES[source],) if source in _NOTES else ()
-    options = {script_case.MADE_UP: True} if source is Source.MADE_UP else {}
+    options = {MADE_UP: True} if source is Source.MADE_UP else {}
     return [replace(case, notes=notes + case.notes, options=case.options | options) for case in cases]
