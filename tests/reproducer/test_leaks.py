@@ -45,9 +45,10 @@ model.graph.node[0].doc_string = f"{__file__}(4): forward, {onnx.__file__}(1): e
 from_onnx(model)
 """
 TEST = """\
-import os, tvm, helper
+import os, pytest, tvm, helper
 
-def test_it(tmp_path):
+@pytest.mark.parametrize("beside", [os.path.abspath(helper.__file__)])
+def test_it(tmp_path, beside):
     print(os.environ["PATH"], tmp_path)
     tvm.runtime.load_module(str(tmp_path / helper.NAME))
     open("later.txt")
@@ -133,6 +134,7 @@ def test_a_reproducer_holds_what_the_test_opened(user):
     assert written.code == 0, written.text
     assert {path.name for path in written.out.rglob("*.*")} >= {"test_it.py", "helper.py"}
     assert not list(written.out.rglob("later.txt"))
+    assert "1 failed" in user("exec", "tvm27-x86_64", "--layer", "pytest", "--", "test/repro.py").text
     assert not leaks(written.out)
 
 

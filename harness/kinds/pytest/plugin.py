@@ -71,7 +71,7 @@ class _Server:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         process_tree.exit_unless(self._pid)
-        items = {item.nodeid: item for item in session.items}
+        items = {_id_of(item): item for item in session.items}
         if items and self._whole and self._whole.outcome is Outcome.SKIPPED:
             self._whole = None  # only a class of it
         notes = self._missing.notes
@@ -116,6 +116,11 @@ class _Server:
             result = _result(self._reports)
         process_tree.exit_unless(asked, result.outcome is Outcome.FAILED)
         return result
+
+
+def _id_of(item: pytest.Item) -> str:
+    """A parameter may be a path in this process's folder, which no other process has."""
+    return local_paths.remove(item.nodeid, _ROOT) if _ROOT.name in item.nodeid else item.nodeid
 
 
 def _print_to(descriptor: int) -> None:

@@ -17,7 +17,9 @@ class OneTest:
         self.skipped = False
 
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
-        items[:] = [item for item in items if item.nodeid == self.name]
+        items[:] = [
+            item for item in items if item.nodeid.replace(f"{item.config.rootpath}/", "") == self.name
+        ]
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when != "teardown":
