@@ -98,10 +98,11 @@ def cli(session: nox.Session) -> None:
     command(session)
 
 
-def pytest(session: nox.Session, *arguments: str) -> None:
+def pytest(session: nox.Session, *arguments: str, measured: bool = False) -> None:
     python = str(programs(session, dev=True) / "python")
     two_at_a_time = ("-n2", "--dist=loadgroup", "--no-loadscope-reorder")
-    session.run(python, "-m", "pytest", *two_at_a_time, *arguments, *session.posargs)
+    measuring = (python, "-m", "tests.line_coverage") if measured else ()
+    session.run(*measuring, python, "-m", "pytest", *two_at_a_time, *arguments, *session.posargs)
 
 
 @nox.session
@@ -114,6 +115,12 @@ def tests(session: nox.Session) -> None:
 def unit(session: nox.Session) -> None:
     """Run the tests that need no network, cell, daemon or browser."""
     pytest(session, "-m", "not (cells or daemon or browser or network)")
+
+
+@nox.session
+def coverage(session: nox.Session) -> None:
+    """Run all tests, and report the lines that no command or worker reached."""
+    pytest(session, measured=True)
 
 
 @nox.session
