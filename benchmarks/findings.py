@@ -13,11 +13,12 @@ from harness.suites import ON_REQUEST, SUITES
 from matrix import config
 from matrix.cells import selection as cells
 from matrix.expectations import rules as expectations
-from reports import commands, merge, wording
+from reports import merge
 from reports.differences import ArchitectureDifference
-from reports.escaping import markdown
 from reports.report import Report
-from reports.wording import count
+from reports.text import commands, wording
+from reports.text.escaping import markdown
+from reports.text.wording import count
 
 PAGE = config.PACKAGE.parent / "docs" / "findings.md"
 _SUITES = ("onnx-node", "opinfo", "sweeps")

@@ -19,7 +19,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.results import Element, ErrorMap, Evidence, Outcome, Result, Stage
-from reports import junit, merge, output
+from reports import merge, output
+from reports.junit import own_format
 from reports.run import CellInfo, CellRun, Plan
 
 STACKS = {"tvm19": "0.19.0", "tvm25": "0.25.0", "tvm26": "0.26.0", "tvm27": "0.27.0"}
@@ -91,7 +92,7 @@ def _result(case: str, cell: CellInfo) -> Result:
 
 def _prepare(size: int, folder: Path) -> None:
     for run in made_up_runs(size):
-        junit.write_cell(run, output.cell_path(folder / str(run.shard), run.cell.id))
+        own_format.write_cell(run, output.cell_path(folder / str(run.shard), run.cell.id))
 
 
 def _measure(source: Path, out: Path) -> tuple[float, float, float]:

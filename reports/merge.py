@@ -9,12 +9,13 @@ from pathlib import Path
 
 from harness import local_paths
 from harness.results import Outcome, Result
-from reports import records, sources
+from reports import records
 from reports.errors import ReportError
 from reports.histories import tvm_version
+from reports.junit import sources
 from reports.report import Conflict, Gap, Report, named_cases
 from reports.run import CellInfo, CellRun, Plan
-from reports.wording import count, listing, never_compared
+from reports.text.wording import count, listing, never_compared
 
 __all__ = ["Report", "load", "merge"]
 

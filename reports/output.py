@@ -8,12 +8,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from reports import junit, page, records, summary
+from reports import records
 from reports.changes import Change
 from reports.files import replacing
-from reports.outfolder import CELLS, VERDICT, OutFolder
+from reports.folder import CELLS, VERDICT, OutFolder
+from reports.junit import own_format
+from reports.page import document
 from reports.report import Report
 from reports.run import CellRun
+from reports.text import summary
 
 FORMAT = 1  # of results.json
 
@@ -29,8 +32,8 @@ def write_files(report: Report, folder: Path, against: Report | None = None) -> 
     for run in report.runs:
         runs[cell_path(folder, run.cell.id)].append(run)
     for path, own in runs.items():
-        junit.write_runs(own, path)
-    junit.write_merged(report, folder / "junit.xml")
+        own_format.write_runs(own, path)
+    own_format.write_merged(report, folder / "junit.xml")
 
     changes = report.changes_since(against)
     _write_json(report, changes, folder / "results.json")
@@ -39,7 +42,7 @@ def write_files(report: Report, folder: Path, against: Report | None = None) -> 
     if ruling and ruling.summary and against is None:
         markdown = ruling.summary
     (folder / "summary.md").write_bytes(markdown.encode())
-    (folder / "index.html").write_bytes(page.render(report, changes, markdown).encode())
+    (folder / "index.html").write_bytes(document.render(report, changes, markdown).encode())
     if ruling:
         (folder / VERDICT).write_bytes(ruling.record.encode())
 

@@ -21,7 +21,7 @@ from matrix.config import Config
 from matrix.errors import UsageError, unknown
 from matrix.running import planning
 from matrix.running.pool import RunnerPool
-from reports.wording import listing
+from reports.text.wording import listing
 
 _SUITE_FOLDERS = Path(harness.__file__).parent / "suites"
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from harness.kinds import KINDS
 from matrix.cells.cell import Cell, this_arch
 from matrix.workspace import Workspace
-from reports.wording import listing
+from reports.text.wording import listing
 
 
 def require(workspace: Workspace, cells: Sequence[Cell], kinds: Mapping[str, str]) -> None:

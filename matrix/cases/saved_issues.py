@@ -18,7 +18,7 @@ from harness.casefiles import companions, limits
 from harness.casefiles.folders import head_text
 from harness.cases import CaseError
 from harness.text import decode
-from reports.wording import listing
+from reports.text.wording import listing
 
 _PYTHON = re.compile(r"(py(thon)?3?)?", re.IGNORECASE)  # a fence's language. Many name none
 _IMPORT = re.compile(r"^\s*(import \w|from [\w.]+ import )", re.MULTILINE)

@@ -18,7 +18,7 @@ from harness.cases import CaseError
 from harness.kinds import KINDS
 from matrix.cases import saved_issues
 from matrix.workspace import Workspace
-from reports.wording import listing
+from reports.text.wording import listing
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from matrix.errors import BrokenError, UsageError
 from matrix.running import planning
 from matrix.workspace import Workspace
 from reports import records
-from reports.outfolder import OutFolder
+from reports.folder import OutFolder
 from reports.run import Plan
 
 FORMAT = 1

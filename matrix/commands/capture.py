@@ -12,7 +12,7 @@ from matrix.errors import UsageError
 from matrix.options import Confinement, OutPath
 from matrix.reproducer import folder
 from matrix.running.pool import RunnerPool
-from reports.wording import count, listing
+from reports.text.wording import count, listing
 
 
 def capture(

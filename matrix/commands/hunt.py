@@ -27,8 +27,9 @@ from matrix.reproducer import folder
 from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy, Scheduler
 from matrix.workspace import Workspace
-from reports import merge, output, terminal, wording
+from reports import merge, output
 from reports.run import CellRun, Plan
+from reports.text import terminal, wording
 
 
 @Parameter(name="*")

@@ -12,7 +12,7 @@ from matrix.errors import UsageError
 from matrix.options import Confinement
 from matrix.running.pool import RunnerPool
 from matrix.verify.guard.index import LineIndex, View
-from reports.wording import count
+from reports.text.wording import count
 
 
 def index(

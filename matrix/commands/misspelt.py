@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from reports.errors import OutputError, ReportError
-from reports.outfolder import OutFolder
+from reports.folder import OutFolder
 
 _DEFAULT_FOLDERS = {"run": "out", "verify": "out", "plan": "plan"}
 

@@ -21,8 +21,8 @@ from matrix.reduce import needed_files
 from matrix.running import planning
 from matrix.running.pool import RunnerPool
 from matrix.workspace import Workspace
-from reports.outfolder import OutFolder
-from reports.wording import count
+from reports.folder import OutFolder
+from reports.text.wording import count
 
 
 def plan(

@@ -19,7 +19,7 @@ from matrix.reproducer import folder
 from matrix.running.pool import RunnerPool
 from matrix.sources.tree import placing
 from matrix.workspace import Workspace
-from reports import wording
+from reports.text import wording
 
 
 @Parameter(name="*")

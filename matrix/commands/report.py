@@ -7,8 +7,10 @@ from rich.console import Console
 from matrix.ci import plans
 from matrix.errors import UsageError
 from matrix.options import OutPath
-from reports import annotations, merge, output, sources, terminal
-from reports.outfolder import REPORT, OutFolder
+from reports import merge, output
+from reports.folder import REPORT, OutFolder
+from reports.junit import sources
+from reports.text import annotations, terminal
 
 
 def report(

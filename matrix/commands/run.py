@@ -22,9 +22,12 @@ from matrix.running.pool import RunnerPool
 from matrix.running.queues import CellQueue
 from matrix.running.scheduler import Scheduler
 from matrix.sources.tree import placing
-from reports import junit, merge, output, partial, terminal
-from reports.outfolder import PAGE, REPORT, OutFolder
+from reports import merge, output
+from reports.folder import PAGE, REPORT, OutFolder
+from reports.junit import own_format
+from reports.page import live
 from reports.run import CellRun, Plan
+from reports.text import terminal
 
 
 def run(options: RunOptions = RunOptions()) -> int:
@@ -57,7 +60,7 @@ def run(options: RunOptions = RunOptions()) -> int:
             def so_far() -> list[CellRun]:
                 return [_cell_run(queue, plan, shard, cases, options) for queue in scheduler.queues]
 
-            with partial.shown(out, so_far, lambda: workspace.progress.say(f"Results so far: {page}")):
+            with live.shown(out, so_far, lambda: workspace.progress.say(f"Results so far: {page}")):
                 scheduler.run(selected, [cases[name] for name in plan.share(shard)])
         report = _publish(so_far(), out)
     terminal.show(report, Console())
@@ -82,7 +85,7 @@ def _publish(runs: Sequence[CellRun], out: OutFolder) -> merge.Report:
     with out.publishing() as draft:
         paths = [output.cell_path(draft, run.cell.id) for run in runs]
         for run, path in zip(runs, paths, strict=True):
-            junit.write_cell(run, path)
+            own_format.write_cell(run, path)
         report = merge.load(paths, shard=runs[0].shard)
         output.write_files(report, draft)
     return report

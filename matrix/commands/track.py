@@ -23,7 +23,7 @@ from matrix.options import RunOptions
 from matrix.progress import Progress
 from matrix.running.connection import FfiMisfitError, WorkerConnection
 from matrix.workspace import Workspace
-from reports.outfolder import OutFolder
+from reports.folder import OutFolder
 
 
 def track(version: str = "", /, *, pre: bool = False, options: RunOptions = RunOptions()) -> int:

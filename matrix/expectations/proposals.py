@@ -12,8 +12,8 @@ import tomli_w
 from harness.results import Outcome, Result
 from matrix.expectations import rules as expectations
 from matrix.expectations.rules import Rule
-from reports.escaping import line
 from reports.run import CellInfo
+from reports.text.escaping import line
 
 _WIDTH = 110
 _CAUSE_WORDS = 9

@@ -14,7 +14,7 @@ from matrix.running import planning
 from matrix.running.pool import RunnerPool
 from matrix.running.runner import CellRunner
 from matrix.workspace import Workspace
-from reports.wording import listing
+from reports.text.wording import listing
 
 
 def to_reproduce(case: Frozen, result: Result, runner: CellRunner, workspace: Workspace) -> Files:

@@ -12,7 +12,7 @@ from harness.cases import Files, Frozen
 from harness.kinds import KINDS
 from harness.kinds.graph import Graph
 from harness.results import Location, Result
-from reports.wording import listing
+from reports.text.wording import listing
 
 FORMAT = 1
 RECORD = "reduction.json"

@@ -22,7 +22,7 @@ from matrix.reproducer.failure import Failure
 from matrix.running import planning
 from matrix.running.confirm import deciding_mode
 from matrix.running.pool import RunnerPool
-from reports import locations, wording
+from reports.text import locations, wording
 
 CASE, REPRODUCER = "case", "reproducer"  # the folders that are written
 

@@ -18,7 +18,7 @@ from matrix.cells import layers
 from matrix.errors import UsageError
 from matrix.reproducer.failure import Failure
 from matrix.reproducer.script import Script
-from reports import escaping, locations
+from reports.text import escaping, locations
 
 SCRIPT = "repro.py"
 REPORT = "bug-report.md"

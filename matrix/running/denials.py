@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.protocol import Collect, Collected, Compile, Ending, Inspect, Ran, Refused, Reply, Run, Task
 from harness.results import Outcome, Result, Stage
 from matrix.sandbox.policy import Access
-from reports.escaping import shell
+from reports.text.escaping import shell
 
 _NAMED = 3  # denials in one message
 

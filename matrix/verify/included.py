@@ -16,7 +16,7 @@ from matrix.verify.change import drift
 from matrix.verify.change.doubt import Doubt
 from matrix.verify.verdict import Verification
 from reports import records
-from reports.outfolder import HALVES
+from reports.folder import HALVES
 from reports.run import CellRun
 
 FORMAT = 1

@@ -9,11 +9,11 @@ from harness.results import Mode, Outcome, Result
 from matrix.verify.change.forms import Identity
 from matrix.verify.guard.record import GuardRecord
 from matrix.verify.verdict import SELF_CHECK, Verification
-from reports import wording
 from reports.changes import Pair
 from reports.compare import Movement, Reason, Standing, standing
-from reports.escaping import line
-from reports.wording import count, listing
+from reports.text import wording
+from reports.text.escaping import line
+from reports.text.wording import count, listing
 
 _ARCHES = {"x86_64": "x86-64", "aarch64": "AArch64"}
 _HALF_A_REMARK = 220  # characters

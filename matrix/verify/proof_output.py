@@ -16,11 +16,11 @@ from matrix.verify.proof import Proof, remark, state
 from reports import changes, merge, output
 from reports.changes import Pair
 from reports.compare import Movement
-from reports.escaping import code, markdown, terminal
-from reports.outfolder import HALVES, OutFolder
+from reports.folder import HALVES, OutFolder
 from reports.ruling import Ruling
 from reports.run import CellInfo
-from reports.wording import listing
+from reports.text.escaping import code, markdown, terminal
+from reports.text.wording import listing
 
 FORMAT = 1  # of verdict.json
 _ROWS = 40

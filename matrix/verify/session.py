@@ -29,7 +29,7 @@ from matrix.verify.proof import Proof
 from matrix.verify.sides import CaseSet
 from matrix.verify.tests.own_tests import SelectedTests
 from reports import output
-from reports.outfolder import HALVES, REPORT, VERDICT, OutFolder
+from reports.folder import HALVES, REPORT, VERDICT, OutFolder
 
 
 def verify(asked: VerifyOptions, options: RunOptions, standby: Standby) -> int:

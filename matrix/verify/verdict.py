@@ -10,10 +10,10 @@ from functools import cached_property
 
 from harness.results import Outcome, Result, Stage
 from matrix.verify.change.doubt import Doubt
-from reports import wording
 from reports.changes import Pair
 from reports.compare import Movement, Reason, Standing, standing
 from reports.run import CellRun
+from reports.text import wording
 
 SELF_CHECK = "(self-check)"  # it counts as a case only where the change makes it fail
 

@@ -19,7 +19,7 @@ from matrix.errors import BrokenError, MatrixError, UsageError
 from matrix.options import RunOptions
 from matrix.progress import Progress
 from matrix.verify.options import VerifyOptions
-from reports.outfolder import OutFolder
+from reports.folder import OutFolder
 
 _PAUSE = 200  # milliseconds
 # Of a clone or a tree. The log of HEAD grows with each commit and switch of branch.

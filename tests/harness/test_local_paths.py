@@ -9,8 +9,8 @@ import pytest
 from harness import local_paths, printed
 from harness.results import Outcome, Result
 from matrix.expectations.rules import Rule
-from reports import commands, escaping
 from reports.run import CellInfo, CellRun, Plan
+from reports.text import commands, escaping
 
 
 @pytest.fixture

@@ -9,7 +9,8 @@ import pytest
 from harness.cases import Case
 from harness.results import Finding, Location, Outcome, Result
 from matrix.reduce import diagnosis
-from reports import panels, records
+from reports import records
+from reports.page import panels
 
 CELL = ("--cell", "tvm27-x86_64", "--engine", "local")
 RESIZE = """<ir_version: 8, opset_import: ["": 17]>

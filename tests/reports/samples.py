@@ -13,7 +13,7 @@ from harness.results import (
     ScriptRun,
     Stage,
 )
-from reports.junit import write_cell
+from reports.junit.own_format import write_cell
 from reports.merge import merge
 from reports.run import CellInfo, CellRun, Plan
 

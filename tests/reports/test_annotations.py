@@ -1,5 +1,5 @@
-from reports import annotations
 from reports.merge import merge
+from reports.text import annotations
 from tests.reports.samples import EIGHT, X86, report, report_of, result, runs
 
 

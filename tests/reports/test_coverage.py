@@ -9,8 +9,8 @@ from rich.console import Console
 from harness.cases import Case
 from matrix import config
 from matrix.cases.naming import named_ids
-from reports import summary, terminal
 from reports.merge import merge
+from reports.text import summary, terminal
 from tests.reports.samples import ARM, X86, cell, report_of, result, runs
 
 

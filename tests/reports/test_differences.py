@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from harness.results import BuildName, Stage
-from reports import wording
 from reports.changes import since
+from reports.text import wording
 from tests.reports.samples import ARM, EIGHT, X86, report, report_of, result
 
 SAME = {"tvm_hash": "t", "reference_hash": "r"}

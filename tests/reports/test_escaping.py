@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from reports import escaping
+from reports.text import escaping
 from tests.reports.samples import HOSTILE
 
 PIECES = [*"\\`*_[]()<>|~&#!-+=:.1 a\n\t\x1b", "&amp;", "http://a.b", "<b>", "1. ", "```"]

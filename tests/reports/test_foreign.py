@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from reports import summary
 from reports.errors import ReportError
-from reports.foreign import cell_named
+from reports.junit.other_tools import cell_named
 from reports.merge import load
+from reports.text import summary
 
 SHARED = Path(__file__).parents[3] / "shared" / "junit"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="other tools' files are not in ../shared/junit")

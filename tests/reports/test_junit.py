@@ -7,8 +7,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from reports import junit
 from reports.errors import ReportError
+from reports.junit import own_format
 from reports.merge import load, merge
 from reports.ruling import Ruling
 from reports.run import CellInfo, CellRun, Plan
@@ -29,7 +29,7 @@ def test_the_samples_set_every_field(sample):
 
 
 def test_every_field_survives(tmp_path):
-    junit.write_cell(RUN, tmp_path / "a.xml")
+    own_format.write_cell(RUN, tmp_path / "a.xml")
     assert load([tmp_path / "a.xml"]).runs == [RUN]
 
 
@@ -50,14 +50,14 @@ def test_any_text_survives(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "text.xml"
     result = replace(FULL, case=text, message=text, detail=text, reason=text, rerun=(text,))
     run = CellRun(replace(CELL, problem=text), Plan((ARM,), (text,)), (result,))
-    junit.write_cell(run, path)
+    own_format.write_cell(run, path)
     ElementTree.parse(path)
     assert load([path]).runs == [run]
 
 
 def test_a_later_format_is_refused(tmp_path):
     path = tmp_path / "a.xml"
-    junit.write_cell(RUN, path)
+    own_format.write_cell(RUN, path)
     path.write_text(path.read_text().replace('format" value="1"', 'format" value="2"'))
     with pytest.raises(ReportError, match=r"a\.xml has format '2'.*Upgrade"):
         load([path])
@@ -85,7 +85,9 @@ def test_an_altered_file_is_a_gap(tmp_path, old, new):
 def test_the_merged_file_has_flat_suites_and_one_verdict_a_case(tmp_path):
     table = {"a": "pass", "b": "error", "c": "crash!", "d": "pass!", "e": "no-reference", "f": "broken"}
     (run,) = samples.runs(table, [X86])
-    junit.write_merged(merge([replace(run, plan=Plan((X86, ARM), run.plan.cases))]), tmp_path / "junit.xml")
+    own_format.write_merged(
+        merge([replace(run, plan=Plan((X86, ARM), run.plan.cases))]), tmp_path / "junit.xml"
+    )
     root = ElementTree.parse(tmp_path / "junit.xml").getroot()
     cases = root.findall("testsuite/testcase")
     assert {(c.get("classname"), c.get("name")): [(v.tag, v.get("type")) for v in c] for c in cases} == {

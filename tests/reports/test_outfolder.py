@@ -12,7 +12,7 @@ import pytest
 
 from matrix import cli as command_line
 from matrix.ci import plans
-from reports import junit
+from reports.junit import own_format
 
 RELEASED = Path(__file__).parents[1] / "released/1648292"
 REPORT = ["index.html", "summary.md", "junit.xml", "results.json"]
@@ -82,7 +82,7 @@ def test_a_link_is_the_users_and_a_file_that_is_not_in_the_way_stays(call):
 
 
 def test_a_file_that_appears_during_the_work_is_kept(call, monkeypatch):
-    monkeypatch.setattr(junit, "write_merged", lambda *_: Path("out/summary.md").write_text("mine"))
+    monkeypatch.setattr(own_format, "write_merged", lambda *_: Path("out/summary.md").write_text("mine"))
     assert call(*CALLS["report"])[0] == 2
     assert Path("out/summary.md").read_text() == "mine"
 
@@ -114,7 +114,7 @@ def test_after_a_refusal_the_old_report_is_set_aside_whole(call, refused):
 
 def test_a_killed_command_leaves_a_gap_even_beside_a_green_run(call):
     script = (
-        "import os, pathlib; from reports.outfolder import OutFolder\n"
+        "import os, pathlib; from reports.folder import OutFolder\n"
         "with OutFolder(pathlib.Path('out')).claim(): os.kill(os.getpid(), 9)"
     )
     environment = os.environ | {"PYTHONPATH": str(RELEASED.parents[2])}
@@ -153,7 +153,7 @@ def test_a_full_output_disk_is_not_blamed_on_the_cache(call, monkeypatch):
     def fill_the_disk(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(junit.JUnitXml, "write", fill_the_disk)
+    monkeypatch.setattr(own_format.JUnitXml, "write", fill_the_disk)
     code, text = call("report", "out")
     assert (code, "disk of out is full" in text, "clean" in text) == (3, True, False)
     assert Path("out/cells/mine-x86_64.xml").exists()

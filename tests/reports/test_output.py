@@ -6,8 +6,9 @@ import msgspec
 import pytest
 
 from harness.results import Result
-from reports import junit, output
+from reports import output
 from reports.errors import ReportError
+from reports.junit import own_format
 from reports.merge import load
 from reports.run import Plan
 from tests.reports.samples import ARM, FULL, HOSTILE, X86, report, report_of, runs, save
@@ -96,7 +97,7 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, monkeypatch):
         file.write(b"<testsuites")
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(junit.JUnitXml, "write", fill_the_disk)
+    monkeypatch.setattr(own_format.JUnitXml, "write", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         output.write(report({"a": "crash crash"}), tmp_path)
     assert files(tmp_path) == before

@@ -6,8 +6,8 @@ from playwright.sync_api import expect
 from benchmarks.merge import made_up_runs
 from harness.results import Outcome, Stage
 from matrix.verify import proof_output
-from reports import page
 from reports.merge import merge
+from reports.page import document
 from tests.reports.samples import ARM, EIGHT, FULL, HOSTILE, X86, report, report_of, result, runs
 from tests.verify.test_verdict import compare, findings
 
@@ -191,9 +191,9 @@ def test_over_its_budget_it_shortens_known_failures_first(visit, monkeypatch, tm
     noticed = {difference.case for difference in made.architecture_differences}
     known, *_, new = (r for r in made.results if r.detail and r.case not in noticed)
     merged = replace(made, results=[replace(r, expected=r is not new) for r in made.results])
-    monkeypatch.setattr(page, "BUDGET", len(page.render(merged, None, "")) // 2)
+    monkeypatch.setattr(document, "BUDGET", len(document.render(merged, None, "")) // 2)
     tab = visit(merged, f"case={new.case}&cell={new.cell}")
-    assert (tmp_path / "index.html").stat().st_size <= page.BUDGET
+    assert (tmp_path / "index.html").stat().st_size <= document.BUDGET
     assert new.detail in tab.locator("#panel pre").all_inner_texts()
     tab.evaluate("hash => location.hash = hash", f"case={known.case}&cell={known.cell}")
     expect(tab.locator("#panel .note")).to_contain_text("results.json has all of it")

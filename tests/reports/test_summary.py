@@ -3,9 +3,9 @@ from dataclasses import replace
 
 from markdown_it import MarkdownIt
 
-from reports import summary
 from reports.changes import since
 from reports.merge import merge
+from reports.text import summary
 from tests.reports.samples import ARM, EIGHT, FULL, HOSTILE, X86, report, report_of, result, runs
 
 

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 from rich.console import Console
 
-from reports import terminal
 from reports.merge import merge
+from reports.text import terminal
 from tests.reports.samples import EIGHT, FULL, HOSTILE, X86, report, report_of, result, runs
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from reports import partial
-from reports.outfolder import OutFolder
+from reports.folder import OutFolder
+from reports.page import live
 from tests.scripted.engine import ScriptedEngine
 from tests.scripted.project import CONFIG, Project
 
@@ -31,7 +31,7 @@ class FaultyBuilder(ScriptedEngine):
 
 @pytest.fixture
 def project(monkeypatch):
-    monkeypatch.setattr(partial, "_LEAST_PAUSE", 0.01)
+    monkeypatch.setattr(live, "_LEAST_PAUSE", 0.01)
     with Project() as project:
         yield project
 

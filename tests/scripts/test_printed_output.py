@@ -4,7 +4,7 @@ import pytest
 
 from harness import printed
 from harness.results import Outcome, ScriptRun
-from reports import scripts, summary
+from reports.text import scripts, summary
 from tests.reports import samples
 
 

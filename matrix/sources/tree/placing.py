@@ -17,7 +17,7 @@ from matrix.sources.tree import layout, snapshot
 from matrix.sources.tree.borrowed_runtime import BorrowedRuntime
 from matrix.sources.tree.layout import BuiltTree
 from matrix.workspace import Workspace
-from reports.wording import listing
+from reports.text.wording import listing
 
 
 class Trees:

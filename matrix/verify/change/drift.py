@@ -19,7 +19,7 @@ from matrix.verify.change.checkout import Difference
 from matrix.verify.change.definitions import Definitions
 from matrix.verify.change.diffs import FileDiff
 from matrix.verify.change.doubt import Doubt
-from reports.wording import listing
+from reports.text.wording import listing
 
 # The Python of these only passes a call on.
 _BUILT_IN_CXX = {"op", "topi", "transform", "analysis", "te", "_ffi_api"}

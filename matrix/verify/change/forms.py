@@ -19,7 +19,7 @@ from matrix.verify.change.checkout import Difference
 from matrix.verify.change.diffs import FileDiff
 from matrix.verify.change.doubt import Doubt
 from matrix.workspace import Workspace
-from reports.wording import listing
+from reports.text.wording import listing
 
 MAX_PATCH_BYTES = 64 << 20
 

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from matrix.errors import UsageError
 from matrix.verify.change.diffs import FileDiff
-from reports.wording import listing
+from reports.text.wording import listing
 
 # The second is for a diff made in python/ or in site-packages.
 _PACKAGE = re.compile(r"(python/tvm|tvm)/")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import groupby
 
-from reports.wording import count, listing
+from reports.text.wording import count, listing
 
 
 @dataclass(frozen=True)

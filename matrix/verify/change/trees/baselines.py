@@ -19,7 +19,7 @@ from matrix.verify.change.doubt import Doubt
 from matrix.verify.change.trees import sources
 from matrix.verify.change.trees.edits import Edit
 from matrix.workspace import Workspace
-from reports.wording import count, listing
+from reports.text.wording import count, listing
 
 _REMEDY = "Give --before a tree of the base, or a copy of build/lib from before the change was built."
 _REBUILD_THE_BASE = "Build the base as it is now, and give that with --before."

@@ -10,7 +10,7 @@ from harness.cases import Files
 from matrix.sources.tree.layout import SOURCE_FOLDERS, BuiltTree, is_source
 from matrix.sources.tree.source import PACKAGE
 from matrix.verify.change.revisions import Revision, ask
-from reports.wording import count, listing
+from reports.text.wording import count, listing
 
 GENERATED = f"{PACKAGE}_version.py"
 _CXX_TOKEN = re.compile(

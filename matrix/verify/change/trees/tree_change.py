@@ -19,7 +19,7 @@ from matrix.verify.change.trees import baselines, sources
 from matrix.verify.change.trees.baselines import StacksRelease
 from matrix.verify.change.trees.edits import Edit
 from matrix.workspace import Workspace
-from reports.wording import listing
+from reports.text.wording import listing
 
 _REBUILD = "Build it, or touch its libraries if they are up to date."
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from harness.results import Mode, Result
-from reports.escaping import shell
+from reports.text.escaping import shell
 
 
 def rerun(result: Result) -> str:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
-from reports import foreign, junit, old_verdicts, xmlfiles
 from reports.errors import ReportError
-from reports.outfolder import CELLS, UNFINISHED, is_ours
+from reports.folder import CELLS, UNFINISHED, is_ours
+from reports.junit import old_verdicts, other_tools, own_format, xmlfiles
 from reports.run import CellInfo, CellRun, Plan
 
 _NO_PLAN = Plan((), ())
@@ -101,7 +101,7 @@ def _walk(top: Path) -> Iterator[Path]:
 
 
 def _is_merged(path: Path) -> bool:
-    return path.is_file() and os.access(path, os.R_OK) and junit.written_as(path, junit.MERGED_FILE)
+    return path.is_file() and os.access(path, os.R_OK) and own_format.written_as(path, own_format.MERGED_FILE)
 
 
 def _cell_names(paths: Sequence[Path]) -> dict[Path, str]:
@@ -131,14 +131,14 @@ def _read_file(file: _File, name: str, found: list[CellRun]) -> bool:
     root, damage = document.root, document.damage
     if document.other and file.found:
         return False
-    if root is not None and root.get("name") == junit.MERGED_FILE:
+    if root is not None and root.get("name") == own_format.MERGED_FILE:
         raise ReportError(f"{path} is a report's summary for CI servers. Give the files of its {CELLS}/ too.")
     suites = [] if root is None else list(root) if root.tag == "testsuites" else [root]
-    own = [suite for suite in suites if junit.is_ours(suite)]
+    own = [suite for suite in suites if own_format.is_ours(suite)]
     runs = []
     for suite in own:
         try:
-            run = junit.read_run(suite, path)
+            run = own_format.read_run(suite, path)
             in_output = path.parent.name == CELLS
             runs.append(old_verdicts.with_verdict(run, path.parent.parent) if in_output else run)
         except ValueError as error:
@@ -146,22 +146,22 @@ def _read_file(file: _File, name: str, found: list[CellRun]) -> bool:
     if file.cell and any(run.cell.id != file.cell for run in runs):
         raise ReportError(f"{path} is tvm-matrix's own and names its cell. Give it without '{file.cell}='.")
 
-    if own or (path.parent.name == CELLS if root is None else root.get("name") == junit.CELL_FILE):
+    if own or (path.parent.name == CELLS if root is None else root.get("name") == own_format.CELL_FILE):
         cell = CellInfo(runs[0].cell.id if runs else unquote(path.stem))
         if len(own) < len(suites) or not runs:
             damage = damage or "is damaged: a suite lacks its cell and plan"
     else:
-        cell = foreign.cell_named(name)
+        cell = other_tools.cell_named(name)
         if root is None and not document.cut_short:
             raise ReportError(f"{path} {damage}. Leave it out, or run the tool that wrote it again.")
-        if results := foreign.read_results(suites, name):
+        if results := other_tools.read_results(suites, name):
             runs.append(CellRun(cell, _NO_PLAN, results))
         elif not damage:
             raise ReportError(
                 f"{path} holds no test case. Leave it out, or run the tool that wrote it again."
             )
         if root is not None:
-            damage = damage or foreign.shortfall(root)
+            damage = damage or other_tools.shortfall(root)
     if damage:
         # As a run of its own, the gap is written to the output folder and outlives a second merge.
         problem = f"{path} {damage}. Fetch the file again, or rerun the job that made it."

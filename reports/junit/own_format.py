@@ -13,14 +13,15 @@ from xml.etree.ElementTree import Element
 from junitparser import Error, Failure, JUnitXml, Properties, Property, Skipped, TestCase, TestSuite
 
 from harness.results import Outcome, Result
-from reports import commands, records
+from reports import records
 from reports.errors import ReportError
-from reports.escaping import ends, line, visible
 from reports.files import replacing
 from reports.report import Report
 from reports.ruling import Ruling
 from reports.run import CellInfo, CellRun
-from reports.wording import sentence
+from reports.text import commands
+from reports.text.escaping import ends, line, visible
+from reports.text.wording import sentence
 
 FORMAT = 1
 CELL_FILE = "tvm-matrix cell"  # the root element's name says which of our files this is

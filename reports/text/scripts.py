@@ -11,7 +11,7 @@ from harness import printed
 from harness.results import Outcome, ScriptRun
 from reports import differences, histories
 from reports.report import Report
-from reports.wording import count, listing
+from reports.text.wording import count, listing
 
 _LAST_LINES = 6
 _PAIRS = 3  # of differing lines

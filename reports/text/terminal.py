@@ -10,10 +10,10 @@ from rich.console import Console
 from rich.text import Text
 
 from harness.results import Outcome, Result
-from reports import commands, locations, scripts, wording
-from reports.escaping import terminal
 from reports.report import Report
 from reports.run import CellInfo
+from reports.text import commands, locations, scripts, wording
+from reports.text.escaping import terminal
 
 _ROWS = 40
 _ITEMS = 8  # in each list below the table

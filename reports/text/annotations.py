@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from reports import commands, wording
-from reports.escaping import line, terminal
 from reports.report import Report
+from reports.text import commands, wording
+from reports.text.escaping import line, terminal
 
 LIMIT = 10  # GitHub shows no more error annotations from one step
 

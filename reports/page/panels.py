@@ -7,8 +7,9 @@ from typing import Any
 
 from harness.cases import Family
 from harness.results import Evidence, Mode, Result
-from reports import commands, groups, locations, wording
-from reports.escaping import ends, line, visible
+from reports.page import groups
+from reports.text import commands, locations, wording
+from reports.text.escaping import ends, line, visible
 
 # By brevity: the characters kept of a message and of a traceback. At 2 the map goes, at 3 the figures.
 _LIMITS = ((20_000, 50_000), (1500, 1200), (400, 0), (120, 0))

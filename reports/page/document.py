@@ -17,12 +17,14 @@ from string import Template
 from typing import Any
 
 from harness.results import Outcome, Result
-from reports import groups, panels, records, scripts, wording
+from reports import records
 from reports.changes import Change
-from reports.escaping import line, visible
-from reports.outfolder import PARTIAL
+from reports.folder import PARTIAL
+from reports.page import groups, panels
 from reports.report import Gap, Report
 from reports.run import CellInfo
+from reports.text import scripts, wording
+from reports.text.escaping import line, visible
 
 BUDGET = 14_000_000  # bytes
 

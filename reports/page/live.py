@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from reports import merge, page
+from reports import merge
 from reports.errors import OutputError, ReportError
-from reports.outfolder import OutFolder
+from reports.folder import OutFolder
+from reports.page import document
 from reports.run import CellRun
 
 _LEAST_PAUSE = 2  # seconds
@@ -29,7 +30,7 @@ def shown(
             while not ended.wait(pause):
                 began, runs = time.thread_time(), so_far()
                 if (results := sum(len(run.results) for run in runs)) != written:
-                    out.show_partial(page.render_partial(merge.merge(runs, shard=runs[0].shard)))
+                    out.show_partial(document.render_partial(merge.merge(runs, shard=runs[0].shard)))
                     if not written:
                         first()
                     written = results

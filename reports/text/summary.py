@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 
 from harness.results import Outcome, Result
-from reports import commands, scripts, wording
 from reports.changes import Change
-from reports.escaping import code, markdown
 from reports.report import Report
+from reports.text import commands, scripts, wording
+from reports.text.escaping import code, markdown
 
 # GitHub drops a step's summary of over 1 MiB. Fourteen sections of this size leave room for the rest.
 _SECTION_BYTES = 60_000

@@ -9,7 +9,7 @@ import msgspec
 
 from harness.results import Outcome
 from reports import records
-from reports.outfolder import VERDICT, is_ours
+from reports.folder import VERDICT, is_ours
 from reports.ruling import Ruling
 from reports.run import CellRun
 

@@ -1,0 +1,1 @@
+"""JUnit files: ours, written and read, and those of other tools."""

@@ -1,0 +1,1 @@
+"""The HTML page of a report, with its scripts and styles."""
