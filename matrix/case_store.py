@@ -11,7 +11,7 @@ from harness import messages
 from harness.case_settings import CaseSettings
 from harness.cases import MADE_UP, Bundle, Case, Frozen
 from matrix.errors import BrokenError
-from matrix.files import write_atomically
+from matrix.host.files import write_atomically
 
 
 class CaseStore:

@@ -13,10 +13,10 @@ from cyclopts import App, CycloptsError, Parameter
 
 from harness import local_paths
 from harness.cases import CaseError
-from matrix import streams
 from matrix.commands import misspelt
 from matrix.errors import BrokenError, MatrixError, UsageError, from_system
-from matrix.progress import Progress
+from matrix.host import streams
+from matrix.host.progress import Progress
 from reports.errors import OutputError, ReportError
 
 app = App(

@@ -15,8 +15,8 @@ from packaging.version import InvalidVersion, Version
 from harness import pass_calls
 from harness.cases import Api, CaseError
 from harness.results import BuildName
-from matrix import tomlfiles
 from matrix.errors import UsageError, unknown
+from matrix.host import tomlfiles
 
 FORMAT = 1
 PACKAGE = Path(__file__).resolve().parent

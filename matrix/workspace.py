@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from harness.results import Mode
-from matrix import machine, threads
 from matrix.case_store import CaseStore
 from matrix.cells import selection
 from matrix.cells.cell import Cell, this_arch
@@ -21,8 +20,9 @@ from matrix.engines import Engine
 from matrix.engines.choice import EngineChoice, EngineName
 from matrix.engines.standby import Standby
 from matrix.errors import BrokenError, UsageError, from_system
-from matrix.files import gigabytes
-from matrix.progress import Progress
+from matrix.host import machine, threads
+from matrix.host.files import gigabytes
+from matrix.host.progress import Progress
 
 if sys.platform != "win32":  # where a command must get as far as saying that it cannot work
     import fcntl

@@ -32,8 +32,8 @@ from matrix.cases import making_code
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.errors import BrokenError
-from matrix.files import key_of, write_atomically
-from matrix.progress import Progress
+from matrix.host.files import key_of, write_atomically
+from matrix.host.progress import Progress
 from matrix.running.connection import Answer
 from matrix.running.pool import RunnerPool
 from matrix.running.runner import CellRunner, group_of

@@ -14,10 +14,10 @@ from harness.casefiles.discovery import CaseFile, Folder
 from harness.casefiles.test_files import Root
 from harness.cases import Case, Draft
 from harness.kinds import KINDS, TESTS
-from matrix import threads
 from matrix.cases.prepare import CasePreparer
 from matrix.cells.cell import Cell
 from matrix.errors import UsageError
+from matrix.host import threads
 from matrix.running.pool import RunnerPool
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from matrix.cells.locks import Pin
 from matrix.config import Arch
-from matrix.files import key_of
+from matrix.host.files import key_of
 
 RECIPE = 2  # raise it when the same pins come to give other files
 

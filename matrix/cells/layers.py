@@ -16,7 +16,7 @@ from matrix.cells.layer import Layer
 from matrix.cells.locks import Pin
 from matrix.config import Arch, Config
 from matrix.errors import unknown
-from matrix.files import read_tree
+from matrix.host.files import read_tree
 
 TORCH = "torch"
 _COMPILER_NAMES = {"cc": "gcc", "c++": "g++"} | {

@@ -13,10 +13,10 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from matrix import tomlfiles
 from matrix.config import ARCHES, DOCKER, FFI, TVM, Arch, Config, OptionalLayer, Stack, Table
 from matrix.errors import UsageError
-from matrix.files import write_atomically
+from matrix.host import tomlfiles
+from matrix.host.files import write_atomically
 
 FORMAT = 1
 SUBDIRS: dict[Arch, str] = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}

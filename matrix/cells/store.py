@@ -16,15 +16,15 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from harness import mirror
-from matrix import machine, processes
 from matrix.cells import launch, layers
 from matrix.cells.cell import this_arch
 from matrix.cells.installers import hard_links, pruning
 from matrix.cells.layer import Copy, Layer
 from matrix.config import Config
 from matrix.errors import SPACE_REMEDY, BrokenError
-from matrix.files import gigabytes, size_of
-from matrix.progress import Progress
+from matrix.host import machine, processes
+from matrix.host.files import gigabytes, size_of
+from matrix.host.progress import Progress
 
 RESERVE = 1_000_000_000  # bytes that a build leaves free
 

@@ -19,7 +19,7 @@ from matrix.cells.cell import Cell, this_arch
 from matrix.engines import daemon, images
 from matrix.engines.docker import DockerEngine
 from matrix.errors import MatrixError
-from matrix.files import gigabytes, size_of
+from matrix.host.files import gigabytes, size_of
 from matrix.workspace import Workspace
 
 # Only names of these forms are ours: the cache may be a folder that holds other things too.

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness import cpu
-from matrix import machine
 from matrix.cells import selection as cells
 from matrix.cells.cell import Cell
 from matrix.cells.layers import TORCH
 from matrix.engines import Engine
 from matrix.engines.choice import EngineName
 from matrix.errors import MatrixError
-from matrix.files import gigabytes
+from matrix.host import machine
+from matrix.host.files import gigabytes
 from matrix.workspace import Workspace
 
 

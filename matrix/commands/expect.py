@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.results import Outcome
 from matrix import config as configuration
 from matrix.expectations import proposals, rules
-from matrix.progress import Progress
+from matrix.host.progress import Progress
 from reports import merge
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from matrix import config as configuration
 from matrix.cells import locking
-from matrix.progress import Progress
+from matrix.host.progress import Progress
 
 
 def lock(*stack: str, missing: bool = False, config: Path | None = None) -> None:

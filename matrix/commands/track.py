@@ -18,9 +18,9 @@ from matrix.cells.new_releases import NewStack
 from matrix.commands.run import run
 from matrix.config import FFI, Arch, Config
 from matrix.errors import BrokenError, UsageError
-from matrix.files import write_atomically
+from matrix.host.files import write_atomically
+from matrix.host.progress import Progress
 from matrix.options import RunOptions
-from matrix.progress import Progress
 from matrix.running.connection import FfiMisfitError, WorkerConnection
 from matrix.workspace import Workspace
 from reports.folder import OutFolder

@@ -9,7 +9,7 @@ from matrix.cells.store import Store
 from matrix.config import Arch, Config
 from matrix.engines import Engine
 from matrix.errors import BrokenError, UsageError
-from matrix.progress import Progress
+from matrix.host.progress import Progress
 
 EngineName = Literal["auto", "docker", "local"]
 

@@ -14,9 +14,9 @@ import docker
 import docker.errors
 from docker.types import LogConfig, Ulimit
 
-from matrix import machine
 from matrix.cells.interpreter import Launch
 from matrix.engines import daemon
+from matrix.host import machine
 
 _OWNER = f"{daemon.LABEL}.owner"
 # Podman's own choice of the last two can be more than the machine allows, and then no container starts.

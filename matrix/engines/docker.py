@@ -9,7 +9,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from matrix import machine
 from matrix.cells import launch, layers, store
 from matrix.cells.cell import Cell, arch_named
 from matrix.cells.layer import Layer
@@ -17,8 +16,9 @@ from matrix.config import Config, Profile
 from matrix.engines import containers, daemon, images, seals
 from matrix.engines.images import Image
 from matrix.errors import BrokenError
-from matrix.files import key_of
-from matrix.progress import Progress
+from matrix.host import machine
+from matrix.host.files import key_of
+from matrix.host.progress import Progress
 
 _CHECK_MEMORY_GB = 1
 

@@ -16,8 +16,8 @@ from matrix.cells.layer import Layer
 from matrix.cells.store import Store
 from matrix.engines import build_context, daemon
 from matrix.errors import BrokenError
-from matrix.files import key_of
-from matrix.progress import Progress
+from matrix.host.files import key_of
+from matrix.host.progress import Progress
 
 _REPOSITORY = "tvm-matrix"
 _OUR_TAG = re.compile(rf"(?:docker\.io/|localhost/)?({_REPOSITORY}/.*)")  # Podman puts a registry first

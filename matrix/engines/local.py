@@ -14,7 +14,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness import process_tree
-from matrix import machine, processes
 from matrix.cells import launch, layers
 from matrix.cells.cell import Cell, this_arch
 from matrix.cells.interpreter import Launch
@@ -23,6 +22,7 @@ from matrix.cells.store import Store, check_space
 from matrix.config import Config
 from matrix.engines import ACCESSES, STDERR, STDOUT
 from matrix.errors import UsageError
+from matrix.host import machine, processes
 from matrix.sandbox import launching
 from matrix.sandbox.policy import Policy
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from matrix.cells import launch
 from matrix.engines import STDOUT, Process
 from matrix.engines.images import Image
-from matrix.files import write_atomically
+from matrix.host.files import write_atomically
 
 FORMAT = 2  # of the sums
 _PATIENCE = 600  # seconds for one layer, under QEMU on a cold disk

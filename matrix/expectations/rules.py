@@ -12,10 +12,10 @@ from pathlib import Path
 
 from harness import local_paths, suites
 from harness.results import Mode, Outcome, Result, Stage
-from matrix import tomlfiles
 from matrix.config import PACKAGE, Config, Table
 from matrix.config import load as load_config
 from matrix.errors import UsageError, unknown
+from matrix.host import tomlfiles
 
 FORMAT = 1
 BUILT_IN = PACKAGE / "known"

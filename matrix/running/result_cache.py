@@ -19,7 +19,7 @@ from matrix.cells import launch, layers
 from matrix.cells.cell import Cell
 from matrix.config import PACKAGE, Config
 from matrix.engines import Engine
-from matrix.files import key_of, read_tree
+from matrix.host.files import key_of, read_tree
 from reports import records
 from reports.run import CellInfo
 

@@ -10,11 +10,11 @@ from typing import Protocol
 
 from harness.cases import Case
 from harness.results import Mode, Result
-from matrix import threads
 from matrix.cells.cell import Cell
 from matrix.engines import Engine
 from matrix.errors import BrokenError, from_system
-from matrix.progress import Progress
+from matrix.host import threads
+from matrix.host.progress import Progress
 from matrix.running import planning, result_cache
 from matrix.running.confirm import PROOF, confirm, deciding_mode
 from matrix.running.pool import RunnerPool

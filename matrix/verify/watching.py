@@ -16,8 +16,8 @@ import watchfiles
 
 from harness.cases import CaseError
 from matrix.errors import BrokenError, MatrixError, UsageError
+from matrix.host.progress import Progress
 from matrix.options import RunOptions
-from matrix.progress import Progress
 from matrix.verify.options import VerifyOptions
 from reports.folder import OutFolder
 

@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from matrix import config, machine
+from matrix import config
 from matrix.cells import selection as cells
 from matrix.errors import UsageError
+from matrix.host import machine
 from matrix.workspace import Workspace
 
 

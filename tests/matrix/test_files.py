@@ -1,6 +1,6 @@
 import os
 
-from matrix.files import size_of
+from matrix.host.files import size_of
 
 
 def test_a_file_that_another_command_removes_meanwhile_has_no_size(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from matrix import machine
+from matrix.host import machine
 
 V1 = "4:memory:/docker/abc\n0::/\n"
 V2 = "0::/jobs/ours\n"

@@ -4,7 +4,7 @@ import time
 import pytest
 from rich.console import Console
 
-from matrix import progress
+from matrix.host import progress
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -3,7 +3,7 @@ import re
 import pytest
 
 from matrix.errors import UsageError
-from matrix.files import read_tree
+from matrix.host.files import read_tree
 from matrix.verify.change import checkout, forms, patches, scope
 
 POOL = "python/tvm/topi/pool.py"

@@ -10,7 +10,7 @@ from filelock import FileLock
 from matrix.cells.cell import this_arch
 from matrix.cells.installers import conda
 from matrix.cells.locks import Pin
-from matrix.files import key_of
+from matrix.host.files import key_of
 from tests.costs import USERS_CACHE
 
 pytestmark = pytest.mark.network

@@ -14,11 +14,11 @@ import uv
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from matrix import processes
 from matrix.cells.installers import network
 from matrix.cells.locks import GLIBC, Pin
 from matrix.config import Arch
 from matrix.errors import BrokenError, MatrixError, UsageError
+from matrix.host import processes
 
 
 def resolve(

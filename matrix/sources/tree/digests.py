@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from matrix.cells.layer import Copy
-from matrix.files import key_of, write_atomically
+from matrix.host.files import key_of, write_atomically
 
 _CLOCK_TICK = 2_000_000_000  # nanoseconds within which a file system may give two writes the same time
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from matrix import machine
 from matrix.cells import selection
 from matrix.cells.cell import Cell
 from matrix.cells.tvm_source import TvmSource
 from matrix.config import Arch, Config
 from matrix.errors import UsageError
+from matrix.host import machine
 from matrix.sources.tree import layout, snapshot
 from matrix.sources.tree.borrowed_runtime import BorrowedRuntime
 from matrix.sources.tree.layout import BuiltTree

@@ -15,7 +15,7 @@ from matrix.cells.layer import Copy, Layer
 from matrix.cells.tvm_source import TvmSource, check_hashes
 from matrix.config import PACKAGE as MATRIX
 from matrix.config import Arch
-from matrix.files import key_of
+from matrix.host.files import key_of
 
 Files = tuple[tuple[str, bytes], ...]
 

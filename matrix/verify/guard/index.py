@@ -13,11 +13,11 @@ from harness.cases import Case
 from harness.kinds import KINDS
 from harness.protocol import Depth, Died, Trace, Traced
 from harness.results import Mode
-from matrix import threads
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.errors import BrokenError
-from matrix.files import key_of
+from matrix.host import threads
+from matrix.host.files import key_of
 from matrix.running import planning
 from matrix.running.connection import Answer
 from matrix.running.pool import RunnerPool

@@ -12,7 +12,7 @@ from typing import Protocol
 
 from harness.cases import Files
 from matrix.errors import UsageError
-from matrix.files import key_of
+from matrix.host.files import key_of
 from matrix.sources.tree import layout
 from matrix.sources.tree.layout import BuiltTree
 from matrix.sources.tree.source import PACKAGE

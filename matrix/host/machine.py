@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import cpu
 from matrix.errors import UsageError
-from matrix.files import key_of
+from matrix.host.files import key_of
 
 _PROC = Path("/proc")
 _CGROUP = Path("/sys/fs/cgroup")
