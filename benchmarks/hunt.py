@@ -24,8 +24,9 @@ from harness.cases import Frozen
 from harness.kinds.onnx import onnx_case
 from harness.results import Result
 from matrix.cells.cell import this_arch
-from matrix.commands.hunt import HuntOptions, hunt_among
 from matrix.hunt import findings, generator
+from matrix.hunt.options import HuntOptions
+from matrix.hunt.session import hunt_among
 from reports import merge
 
 _GENERATORS = ("tvm-matrix", "NNSmith 0.1.0")

@@ -8,8 +8,9 @@ import pytest
 
 from harness.kinds.onnx import onnx_case
 from harness.results import Outcome, Result
-from matrix.commands.hunt import HuntOptions, hunt_among
 from matrix.hunt import findings
+from matrix.hunt.options import HuntOptions
+from matrix.hunt.session import hunt_among
 
 X = np.random.RandomState(0).standard_normal((1, 1, 3, 3)).astype("float32")
 GRAPHS = [
