@@ -57,7 +57,8 @@ class Stages:
             missing = stage is Stage.IMPORT and _NO_CONVERTER.search(message)
             if missing:
                 raise StoppedError(Result(Outcome.UNSUPPORTED, message, stage)) from None
-            failed = Result(Outcome.ERROR, message, stage, _trace(error))
+            raised_at = f"{Path(frames[-1].filename).name}:{frames[-1].lineno}"
+            failed = Result(Outcome.ERROR, message, stage, _trace(error), raised_at=raised_at)
             raise StoppedError(replace(failed, transient=isinstance(error, MemoryError))) from None
 
     @contextmanager

@@ -18,13 +18,12 @@ from harness.judging.measured import MeasuredRounding
 from harness.judging.randomness import Randomness
 from harness.judging.tolerance import Tolerance
 from harness.protocol import Library, Settings
-from harness.results import BuildName, Outcome, Result, Stage
+from harness.results import BuildName, Outcome, ReferenceSource, Result, Stage
 from harness.subject import NoReferenceError, Subject
 from harness.tensors import Array, Outputs
 
 _LIBC = ctypes.CDLL(None)
 _M_PERTURB = -6
-_STORED = "the stored outputs"
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,7 @@ class _Reference:
     stored: Outputs | None = None  # a second opinion
     randomness: Sequence[Randomness] = ()
     arbiter: Arbiter | None = None
+    source: ReferenceSource = "own"
 
     def without_draws(self, outputs: Outputs) -> Outputs:
         random = {position for position, randomness in enumerate(self.randomness) if randomness}
@@ -132,15 +132,16 @@ class DifferentialRun:
         stored = None if encoded is None else tensors.decode(encoded)
         try:
             name, outputs = self._run_reference(index, lost)
+            source = self.subject.reference_source
         except NoReferenceError as error:
             self._short_of_memory |= isinstance(error.__cause__, MemoryError)
             if stored is None:
                 return _Reference(str(error), None)
-            name, outputs, stored = _STORED, stored, None
+            name, outputs, stored, source = "the stored outputs", stored, None, "stored"
         self._stages.enter(Stage.REFERENCE)  # finding the draws may take another run of it
         randomness = self.subject.randomness(index, len(outputs))
         arbiter = self.subject.arbiter(index, lambda: self._stages.enter(Stage.ARBITER))
-        return _Reference(name, outputs, stored, randomness, arbiter)
+        return _Reference(name, outputs, stored, randomness, arbiter, source)
 
     def _run_reference(self, index: int, lost: Mapping[Stage, str]) -> tuple[str, Outputs]:
         if self.subject.reference_is_tvm:
@@ -164,11 +165,11 @@ class DifferentialRun:
             result = self._judge(actual, reference, self._tolerance(index, runner))
             if len(references) > 1 and result.outcome is not Outcome.PASS:
                 result = replace(result, message=f"Data set {index}: {result.message}", data_set=index)
-            results.append(result)
+            results.append(replace(result, reference_source=reference.source))
         known = [
             each.without_draws(each.outputs)
             for each in references
-            if each.outputs is not None and each.name != _STORED
+            if each.outputs is not None and each.source != "stored"
         ]
         worst = max(results, key=lambda each: (each.outcome.severity, each.undecided, not each.with_arbiter))
         return replace(

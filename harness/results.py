@@ -156,6 +156,8 @@ class ScriptRun:
     model: int = 0  # which of its models the opinion is of
 
 
+# The kind's own reference, the arbiter in its place, or the outputs that came with the case.
+ReferenceSource = Literal["own", "arbiter", "stored"]
 Lowering = Literal["plainest", "default", "fusing"]  # TVM's own pipelines
 
 
@@ -191,6 +193,10 @@ class Result:
     transient: bool = False  # memory ran out, or a process was killed or stalled: another try may differ
     script: ScriptRun | None = None
     build: BuildName | None = None  # the one that decided, where the case has several
+    output: int | None = None  # the position of the one that decided
+    reference_source: ReferenceSource = "own"
+    reference_build: BuildName | None = None  # where the reference is another of TVM's builds
+    raised_at: str = ""  # the file and line of TVM's exception
     wrong_elements: int = 0  # in all outputs of all data sets, where `evidence` has one output's
 
     # The host adds the rest.

@@ -12,6 +12,7 @@ from harness.judging.arbiter import Arbiter
 from harness.judging.floats import DType
 from harness.judging.randomness import Randomness
 from harness.judging.tolerance import Tolerance
+from harness.results import ReferenceSource
 from harness.tensors import FLOATS, Array, Outputs
 
 
@@ -23,6 +24,7 @@ class Subject(Protocol):
     """A class that inherits from this one gets the defaults."""
 
     reference_is_tvm: bool = False  # then a death in the reference is TVM's fault too
+    reference_source: ReferenceSource = "own"  # of what `reference` has returned
 
     def to_tvm(self, adapter: Adapter, stages: Stages) -> Any:
         """Trace and import it."""

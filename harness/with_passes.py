@@ -45,7 +45,7 @@ def compare(
         between = run.against(_Baseline(run.subject, without.run, lossy), changed.run)
         same = between.outcome.accepted
         if unchecked or (lossy is not None and not baseline.outcome.against_tvm):
-            result = replace(between, build=result.build)
+            result = replace(between, build=result.build, reference_build=without.name)
     return _with_idle(_blamed(result, baseline, passes, same=same), idle, settings)
 
 

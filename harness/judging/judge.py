@@ -53,10 +53,11 @@ def judge(
         output = _Output(ours, position, arbiter, tolerance)
         if randomness[position]:
             random_outputs.append(output.name)
-            results.append(output.judge_random(theirs, reference_name, randomness[position]))
+            result = output.judge_random(theirs, reference_name, randomness[position])
         else:
             any_compared = True
-            results.append(output.judge(theirs, reference_name, stored[position] if stored else None))
+            result = output.judge(theirs, reference_name, stored[position] if stored else None)
+        results.append(replace(result, output=position))
     wrong_elements = sum(result.evidence.wrong for result in results if result.evidence)
     worst = replace(max(results, key=_badness), reference=reference_name, wrong_elements=wrong_elements)
     if not random_outputs:

@@ -17,17 +17,17 @@ class ModelSteps:
     """For a model: the script compiles and runs it with the adapter's functions, and compares the outputs.
 
     `code` defines `to_tvm(inputs)`, which gives the module that the adapter compiles, and
-    `reference(inputs)`, which gives the outputs in any nesting. If it defines no reference, `answer` or the
-    case's stored outputs are written out. It may also define `build(module)`, which gives a function of the
-    inputs, in place of the adapter's. It can use `TARGET`, and `HERE`, the folder that holds `files`.
+    `reference(inputs)`, which gives the outputs in any nesting. Where that was not the reference, `answer` or
+    the case's stored outputs are written out. It may also define `build(module, pipeline, passes)`, which
+    gives a function of the inputs, in place of the adapter's. It can use `TARGET`, and `HERE`, the folder
+    that holds `files`.
     """
 
     frontend: str  # for the bug report's title, such as "ONNX"
     code: str
     files: Files
     inputs: Sequence[dict[str, Array]] | None = None  # of each data set, if that is not just its own dict
-    outputs: Sequence[str] = ()  # their names, where the judge calls them by name
-    answer: Outputs | None = None  # for the data set that the result names
+    answer: Outputs | None = None  # the arbiter's, for the data set that the result names
     expected: str = ""  # the bug report's "Expected behavior", where the usual sentence does not fit
 
 

@@ -64,10 +64,8 @@ class FailingModel:
         raise CaseError("it fails only when its data sets follow one another")
 
     def _wrong_output(self) -> tuple[str, ...]:
-        """The judge calls an output by its name, or by its position."""
-        outputs, named = self.whole.outputs, self.result.evidence.output if self.result.evidence else ""
-        if named and named in outputs:
-            return (named,)
-        if named.isdecimal() and self.whole.opaque.isdisjoint(outputs):
-            return outputs[int(named) :][:1]
-        return outputs
+        """A sequence counts as many outputs to the judge, so with one a position tells nothing."""
+        outputs, position = self.whole.outputs, self.result.output
+        if position is None or not self.whole.opaque.isdisjoint(outputs):
+            return outputs
+        return outputs[position : position + 1]

@@ -60,6 +60,5 @@ def _words(result: Result) -> list[str]:
     return re.findall(r"\b[A-Za-z]{3,}\b", re.sub(r"\"[^\"]*\"|'[^']*'", "", result.message))
 
 
-def _raised_at(result: Result) -> list[str]:
-    """The traceback's last frame."""
-    return re.findall(r'(?m)^  File "[^"]*", line \d+', result.detail)[-1:]
+def _raised_at(result: Result) -> tuple[str, str]:
+    return result.raised_at, result.script.code if result.script else ""

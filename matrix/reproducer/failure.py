@@ -36,10 +36,6 @@ class Failure:
         return self.result.build or pass_calls.pipeline(self.settings.pipeline or self.cell.profile.pipeline)
 
     @property
-    def against_baseline(self) -> bool:
-        return self.result.reference == pass_calls.BASELINE
-
-    @property
     def target(self) -> str | dict[str, str]:
         mcpu = self.cell.profile.mcpu
         return {"kind": "llvm", "mcpu": mcpu} if mcpu else "llvm"

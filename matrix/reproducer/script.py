@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import io
-import re
 import textwrap
 
 import jinja2
@@ -49,27 +48,25 @@ class Script:
                 {name: self._store(f"{prefix}input{n}", inputs[name]) for n, name in enumerate(inputs)}
             )
         recorded = None
-        has_reference = failure.against_baseline or re.search(r"(?m)^\s*def reference\(", steps.code)
-        if result.outcome.wrong and not has_reference:
+        if result.outcome.wrong and result.reference_source != "own":
             recorded = [self._store(f"expected{n}", array) for n, array in enumerate(self._answer(steps))]
-        return {"data_sets": data_sets, "recorded": recorded, "criterion": self._criterion(steps)}
+        return {"data_sets": data_sets, "recorded": recorded, "criterion": self._criterion()}
 
     def _answer(self, steps: ModelSteps) -> Outputs:
         if steps.answer is not None:
             return steps.answer
         stored = self._failure.case.data_sets[self._failure.result.data_set or 0].outputs
-        if stored is None:
-            raise ValueError(f"the {self._failure.case.kind} kind gives its reproducer no reference")
+        assert stored
         return list(tensors.decode(stored))
 
-    def _criterion(self, steps: ModelSteps) -> dict[str, object]:
+    def _criterion(self) -> dict[str, object]:
         """The arguments of `checks.check_values`."""
         evidence = self._failure.result.evidence
         if not evidence or self._failure.result.outcome is not Outcome.WRONG_VALUE:
             return {}
         fields = dataclasses.asdict(criterion.of(evidence))
         given = {name: value for name, value in fields.items() if value or isinstance(value, float)}
-        return {"output": _position(evidence.output, list(steps.outputs)), **given}
+        return {"output": self._failure.result.output or 0, **given}
 
     def _store(self, name: str, array: Array | None) -> str:
         """Returns how to load it. The format has no bfloat16 or narrower type, so those go as their bits."""
@@ -83,10 +80,3 @@ class Script:
         if array.dtype in tensors.NARROW:
             return f"{loaded}.view(ml_dtypes.{array.dtype.name})"
         return f"{loaded}.view(BFLOAT16)" if as_bits else loaded
-
-
-def _position(output: str, names: list[str]) -> int:
-    """The judge calls an output by its name where it has one. Only an exported model's are not known."""
-    if output in names:
-        return names.index(output)
-    return int(output) if output.isdecimal() else 0

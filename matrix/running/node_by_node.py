@@ -104,8 +104,8 @@ def _judge_each_node(apart: Graph, result: Result, evaluate: Evaluate) -> Result
     if alone.outcome is not Outcome.WRONG_VALUE:
         raise CaseError(f"apart, they give {alone.outcome}")
     assert alone.evidence
-    output = alone.evidence.output  # its name, or its position
-    output = apart.outputs[int(output)] if output.isdecimal() else output
+    assert alone.output is not None
+    output = apart.outputs[alone.output]
     node = next(node for node in apart.nodes if output in node.outputs)
     culprit = f"{node.operator} ({node.name})"
     if _is_slight(alone.evidence, apart.values.get(output)):

@@ -69,14 +69,12 @@ def test_the_profile_sets_the_target_and_the_pipeline(reproducer, model):
     assert "fused=False" in script("tvm27-x86_64")
 
 
-@pytest.mark.parametrize(
-    ("reference", "answer"), [("onnx.reference", [3, 6]), ("the stored outputs", [7, 7])]
-)
+@pytest.mark.parametrize(("reference", "answer"), [("arbiter", [3, 6]), ("stored", [7, 7])])
 def test_the_failing_data_set_is_kept_with_an_answer_that_onnx_runtime_lacks(
     failure, model, reference, answer
 ):
     case = onnx_case.freeze(model, [{"x": X}, {"x": X * 3}], [None, [np.float32([7, 7])]])
-    files = folder.files(failure(case, Result(Outcome.WRONG_SHAPE, reference=reference, data_set=1)))
+    files = folder.files(failure(case, Result(Outcome.WRONG_SHAPE, reference_source=reference, data_set=1)))
     arrays = {name: np.load(io.BytesIO(data)).tolist() for name, data in files.items() if ".npy" in name}
     assert arrays == {"input0.npy": [3, -6], "expected0.npy": answer}
     assert b"onnxruntime" not in files["repro.py"]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from harness.case_settings import CaseSettings
 from harness.cases import Api, Frozen
-from harness.judging.arbiter import STAND_IN
 from harness.judging.onnx.arbiter import OnnxArbiter
 from harness.kinds.onnx import onnx_case
 from harness.kinds.reproducer import ModelSteps
@@ -46,17 +45,12 @@ _EXPORT_AGREES = (
 def steps(case: Frozen, result: Result, api: Api) -> ModelSteps:
     model, inputs = onnx_case.thaw(case)
     onnx_case.remove_local_paths(model)
-    reference, answer = "", None
-    if result.reference == "ONNX Runtime":
-        reference = _REFERENCE.format(lowest_opset=None if case.relay else case.lowest_opset)
-    elif result.reference == STAND_IN and result.outcome.wrong:
+    reference, answer = _REFERENCE.format(lowest_opset=None if case.relay else case.lowest_opset), None
+    if result.reference_source == "arbiter" and result.outcome.wrong:
         answer = OnnxArbiter(model, inputs[result.data_set or 0]).outputs()
     if case.relay and api is Api.RELAY:
         files = {"relay_function.py": case.relay.encode()}
-        return ModelSteps("ONNX", _EXPORTED + reference, files, inputs, (), answer, _EXPORT_AGREES)
+        return ModelSteps("ONNX", _EXPORTED + reference, files, inputs, answer, _EXPORT_AGREES)
     files = {"model.onnx": model.SerializeToString()}
     options = ", keep_params=True" if CaseSettings.of(case).keep_params_in_input else ""
-    outputs = [item.name for item in model.graph.output]
-    return ModelSteps(
-        "ONNX", _IMPORTED.format(api=api, options=options) + reference, files, inputs, outputs, answer
-    )
+    return ModelSteps("ONNX", _IMPORTED.format(api=api, options=options) + reference, files, inputs, answer)

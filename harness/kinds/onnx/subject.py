@@ -58,6 +58,7 @@ class OnnxSubject(Subject):
         try:
             self._session = self._session or self._open(self._model)
         except Exception as refusal:
+            self.reference_source = "arbiter"
             try:
                 return STAND_IN, OnnxArbiter(self._model, self.inputs(data_set)).outputs()
             except (NoArbiter, MemoryError) as error:

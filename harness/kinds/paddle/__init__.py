@@ -27,8 +27,7 @@ def load_model():
 
 def to_tvm(inputs):
     return runtime.to_relay(*load_model(), inputs)
-"""
-_REFERENCE = """
+
 def reference(inputs):
     return runtime.run(*load_model(), inputs)
 """
@@ -66,9 +65,7 @@ class PaddleKind(StaticShapesKind):
         return _model_files(case) | data_files(case)
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
-        return ModelSteps(
-            "Paddle", _REPRODUCER + (_REFERENCE if result.reference == "Paddle" else ""), _model_files(case)
-        )
+        return ModelSteps("Paddle", _REPRODUCER, _model_files(case))
 
     def load(self, context: Context) -> None:
         """Paddle starts a thread, and another in each fork, at which QEMU aborts. So on AArch64 the worker

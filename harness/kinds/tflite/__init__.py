@@ -17,13 +17,10 @@ if TYPE_CHECKING:
     from harness.subject import Subject
 
 _REPRODUCER = """
-from harness.kinds.tflite import importers
+from harness.kinds.tflite import importers, runtime
 
 def to_tvm(inputs):
     return importers.to_{api}((HERE / "model.tflite").read_bytes(), inputs)
-"""
-_REFERENCE = """
-from harness.kinds.tflite import runtime
 
 def reference(inputs):
     return runtime.run((HERE / "model.tflite").read_bytes(), inputs.values())
@@ -54,8 +51,7 @@ class TfliteKind(StaticShapesKind):
         return {"model.tflite": case.model} | data_files(case)
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
-        code = _REPRODUCER.format(api=api) + (_REFERENCE if result.reference.startswith("LiteRT") else "")
-        return ModelSteps("TFLite", code, {"model.tflite": case.model})
+        return ModelSteps("TFLite", _REPRODUCER.format(api=api), {"model.tflite": case.model})
 
     def inspect(self, case: Frozen, what: str, context: Context) -> Any:
         """For `part`, a model of some of its operators: only a cell has the schema to write one."""

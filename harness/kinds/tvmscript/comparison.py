@@ -67,6 +67,8 @@ class _Builds:
                 result = with_passes.compare(self._run_of, build, settings, lost)
             else:
                 result = self._run_of(build).attempt(BuildName(pipeline), lost)
+            if self._base and not result.reference_build:
+                result = replace(result, reference_build=self._base.name)
             if not (parsed.reference or self._base) and result.tvm_hash:
                 self._base = build
             results[pipeline] = result
@@ -113,6 +115,7 @@ class _Builds:
                 message=message,
                 stage=Stage.REFERENCE,
                 reference="",
+                reference_build=None,
                 evidence=None,
             )
         return worst

@@ -27,18 +27,11 @@ def to_tvm(inputs):
 
 def build(case, pipeline={pipeline!a}, passes=PASSES):
     return Build(TARGET, pipeline, passes, case.entry{bind}).load(case.module)
-"""
-_OWN = """
+
 def reference(inputs):
     case = load_case()
     return calling.ask_reference(case.reference, case.module[case.entry], inputs)
 """
-_OTHER_BUILD = """
-def reference(inputs):
-    return build(load_case(), {pipeline!a}, [])(inputs)
-"""
-# A build that serves as the reference, by its name in a result.
-BUILDS = {"the plainest build": "plainest", "the default pipeline": "default"}
 
 
 def steps(case: Frozen, result: Result) -> ModelSteps:
@@ -47,7 +40,6 @@ def steps(case: Frozen, result: Result) -> ModelSteps:
         pipeline=result.build.pipeline if result.build else "default",
         bind=binds if case.options.get(BINDS) else "",
     )
-    code += _OTHER_BUILD.format(pipeline=BUILDS[result.reference]) if result.reference in BUILDS else _OWN
     expected = "TVM parses, compiles and runs the module."
     if result.outcome.wrong:
         expected = f"Compiled for the CPU, the module gives the same outputs as {result.reference}."
