@@ -113,6 +113,12 @@ def needed_by(file: Path, root: Root) -> Files:
             found[root.folder / root.ini] = (root.folder / root.ini).read_bytes()
     except OSError as error:
         raise limits.unreadable(file, error) from None
+    for path in found:  # a pull request's link could otherwise hand any file of the user's to its test
+        if not path.resolve().is_relative_to(root.folder.resolve()):
+            raise CaseError(
+                f"{path}: it is a link that leads out of {root.folder}, and a test may read only its own "
+                "files. If you trust it, put a copy of the file in the link's place."
+            )
     return {path.relative_to(root.folder).as_posix(): data for path, data in found.items()}
 
 
