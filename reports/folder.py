@@ -20,7 +20,7 @@ CELLS = "cells"  # the folder of per-cell files
 EARLIER = ".earlier"  # holds the earlier results until the new ones are whole. A merge does not look into it
 UNFINISHED = "unfinished.txt"
 VERDICT = "verdict.json"
-HALVES = "halves.json"
+BOTH_SIDES = "halves.json"
 PAGE = "index.html"
 PARTIAL = "Partial: "  # how the title of a run's page starts until the run has ended
 REPORT = (PAGE, "summary.md", "junit.xml", "results.json")
@@ -32,7 +32,7 @@ _RESULTS = {
     "junit.xml": r'<\?xml [^>]*>\s*<testsuites name="tvm-matrix report"',
     "results.json": r'\{"format":\d+,"exit_code":\d,"shard":',
     f"{CELLS}/*.xml": r'<\?xml [^>]*>\s*<testsuites name="tvm-matrix cell"',
-    HALVES: r'\{"format":\d+,"change_sha256":',
+    BOTH_SIDES: r'\{"format":\d+,"change_sha256":',
     VERDICT: r'\{\n "format": \d+,\n "verdict": "[a-z-]+",\n "exit_code": \d,\n "reasons"',
 }
 _PLAN = {"plan.json": r'\{"format":\d+,"plan":\{"cells":\['}

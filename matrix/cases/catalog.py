@@ -97,10 +97,12 @@ class Catalog:
         own = {name: found.kind for name, found in read.items() if not offers[name].is_built_in}
         confinement.require(self._workspace, self._cells, own | _kinds_of(tests))
         unfinished = [*read.values(), *(file.draft for file in tests)]
-        foreseen = {layer for found in unfinished for layer in (*KINDS[found.kind].layers, *found.layers)}
+        needed_layers = {
+            layer for found in unfinished for layer in (*KINDS[found.kind].layers, *found.layers)
+        }
         whole = [] if words else {*suites, *(offer.suite for offer in offers.values())}
-        foreseen |= {layer for suite in whole for layer in self._generated.get(suite, ())}
-        with self._preparer(foreseen, freezing=bool(suites or paths)) as preparer:
+        needed_layers |= {layer for suite in whole for layer in self._generated.get(suite, ())}
+        with self._preparer(needed_layers, freezing=bool(suites or paths)) as preparer:
             for suite in (suite for suite in suites if suite in self._generated):
                 listed[suite] = [_Offer(suite, name) for name in preparer.names(suite)]
                 offers = _by_id([*offers.values(), *listed[suite]])
@@ -157,8 +159,10 @@ class Catalog:
         if not files:
             return []
         confinement.require(self._workspace, self._cells, _kinds_of(files))
-        foreseen = {layer for file in files for layer in (*KINDS[file.draft.kind].layers, *file.draft.layers)}
-        with self._preparer(foreseen, freezing=False) as preparer:
+        needed_layers = {
+            layer for file in files for layer in (*KINDS[file.draft.kind].layers, *file.draft.layers)
+        }
+        with self._preparer(needed_layers, freezing=False) as preparer:
             return pytest_cases.collect(files, self._cells, preparer, self._pool)
 
     def kinds(self, suites: Sequence[str]) -> dict[str, str]:
@@ -172,12 +176,12 @@ class Catalog:
                 found |= {f"{suite}/{name}": kind_of(suite, name) for name in preparer.names(suite)}
         return found
 
-    def _preparer(self, foreseen: Collection[str], *, freezing: bool) -> CasePreparer:
+    def _preparer(self, needed_layers: Collection[str], *, freezing: bool) -> CasePreparer:
         def check_space() -> None:
             cells = [*self._cells, *([self._workspace.preparer()] if freezing else [])]
-            self._workspace.check_space([cell.with_layers(foreseen) for cell in cells])
+            self._workspace.check_space([cell.with_layers(needed_layers) for cell in cells])
 
-        return CasePreparer(self._pool, foreseen, check_space, use_cache=self._use_cache)
+        return CasePreparer(self._pool, needed_layers, check_space, use_cache=self._use_cache)
 
     def expand(self, suites: Sequence[str]) -> list[str]:
         """Refuses an unknown suite, and spells `all` out."""

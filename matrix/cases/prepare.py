@@ -56,17 +56,17 @@ class CasePreparer(ExitStack):
     def __init__(
         self,
         pool: RunnerPool,
-        foreseen: Collection[str],
+        needed_layers: Collection[str],
         before_building: Callable[[], None],
         *,
         use_cache: bool,
     ) -> None:
-        """`foreseen` are the optional layers that the cases are known to need. Without `use_cache`, what a
-        user's code gave before is not believed."""
+        """`needed_layers` are the optional layers that the cases are known to need. Without `use_cache`,
+        what a user's code gave before is not believed."""
         super().__init__()
         self._pool = pool
         self.workspace = pool.workspace
-        self._layers = set(foreseen)
+        self._layers = set(needed_layers)
         self._before_building = functools.cache(before_building)
         self._use_cache = use_cache
         self._indexes: dict[str, _Index] = {}

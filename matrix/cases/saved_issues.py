@@ -28,7 +28,7 @@ _GIVEN = {*dir(builtins), "__file__"}
 
 
 @dataclass(frozen=True)
-class Code:
+class IssueCode:
     source: str  # each line has the number that it has in the Markdown
     description: str
 
@@ -58,7 +58,7 @@ def has_script(path: Path) -> bool:
     return any(_USES_TVM.search(block.text) for block in blocks)
 
 
-def read(file: Path) -> Code:
+def read(file: Path) -> IssueCode:
     """The blocks that import something, and those that go on from them, as one script."""
     blocks = list(_blocks(decode(limits.read_bytes(file, limits.SOURCE_BYTES), "replace")))
     steps = [block for block in blocks if _STEPS.search(block.heading)]
@@ -70,7 +70,7 @@ def read(file: Path) -> Code:
     lines: list[str] = []
     for block in chosen:
         lines += [""] * (block.line - 1 - len(lines)) + block.text.split("\n")[:-1]
-    return Code(
+    return IssueCode(
         "\n".join(lines) + "\n", f"its Python is at lines {listing([block.place for block in chosen])}."
     )
 

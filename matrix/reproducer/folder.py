@@ -17,7 +17,7 @@ from harness.kinds.reproducer import ModelSteps
 from matrix.cells import layers
 from matrix.errors import UsageError
 from matrix.reproducer.failure import Failure
-from matrix.reproducer.script import Script
+from matrix.reproducer.script import ReproducerScript
 from reports.text import escaping, locations
 
 SCRIPT = "repro.py"
@@ -75,7 +75,7 @@ def files(failure: Failure) -> Files:
     share = KINDS[failure.case.kind].reproducer(failure.case, failure.result, failure.api)
     if share is None:
         raise UsageError(f"a {failure.case.kind} case has no reproducer. Attach its own files to the report.")
-    script, templates = Script(failure, share), _templates()
+    script, templates = ReproducerScript(failure, share), _templates()
     model = share if isinstance(share, ModelSteps) else None
     own = failure.bundle if model else failure.bundle | share.files
     clash = {SCRIPT, REPORT, _REQUIREMENTS, *script.files} & {name.partition("/")[0] for name in own}

@@ -18,7 +18,7 @@ from matrix.reproducer import criterion, linker
 from matrix.reproducer.failure import Failure
 
 
-class Script:
+class ReproducerScript:
     def __init__(self, failure: Failure, share: Reproducer) -> None:
         self._failure = failure
         self._share = share

@@ -24,7 +24,7 @@ _SHARE_TO_ESTIMATE_BY = 0.15  # of the work, which must be done before the time 
 
 
 @dataclass(frozen=True)
-class Job:
+class PendingCase:
     case: Case
     tries: int = 0  # the least number in full mode, whatever its outcome
     earlier: Result | None = None  # a try that has been made
@@ -43,13 +43,13 @@ class CellQueue:
     mode: Mode
     info: CellInfo
     results: dict[str, Result] = field(default_factory=dict)
-    waiting: deque[Job] = field(default_factory=deque)
+    waiting: deque[PendingCase] = field(default_factory=deque)
     cost: float = 0  # of the waiting cases, natively
     runners: int = 0
     built: bool = False
     due: set[str] = field(default_factory=set)
 
-    def add(self, jobs: Sequence[Job]) -> None:
+    def add(self, jobs: Sequence[PendingCase]) -> None:
         """The longest first. Those that share files stay together, as they share the loading of them."""
         self.waiting += sorted(jobs, key=lambda job: (job.case.bundle, -job.cost))
         self.cost += sum(job.cost for job in jobs)

@@ -18,7 +18,7 @@ from matrix.host.progress import Progress
 from matrix.running import planning, result_cache
 from matrix.running.confirm import PROOF, confirm, deciding_mode
 from matrix.running.pool import RunnerPool
-from matrix.running.queues import CellQueue, Job, Tally, next_to_serve
+from matrix.running.queues import CellQueue, PendingCase, Tally, next_to_serve
 from matrix.running.runner import CellRunner, outline
 
 _RUNNER_MEMORY = {Mode.FULL: 1.5e9, Mode.CROSS: 3e9}  # bytes
@@ -77,7 +77,7 @@ class Scheduler:
         """See that these results have been tried so often in full mode. One that cannot be is lost."""
         for queue, cases in wanted.items():
             unproven = [case for case in cases if queue.tries_of(queue.results[case.id]) < tries]
-            queue.add([Job(case, tries, queue.results.pop(case.id)) for case in unproven])
+            queue.add([PendingCase(case, tries, queue.results.pop(case.id)) for case in unproven])
         if not self.interrupted:
             self._work_off(list(wanted), "Repeating the results that decide")
 
@@ -96,7 +96,7 @@ class Scheduler:
             if result and queue.tries_of(result) >= tries and not unlocated:
                 queue.results[case.id] = result
             else:
-                jobs.append(Job(case, tries, result))
+                jobs.append(PendingCase(case, tries, result))
         queue.add(jobs)
         return queue
 
@@ -202,14 +202,14 @@ class Scheduler:
             with self._lock:
                 queue.runners -= 1
 
-    def _next(self, queue: CellQueue) -> Job | None:
+    def _next(self, queue: CellQueue) -> PendingCase | None:
         with self._lock:
             if self.interrupted or not queue.waiting:
                 return None
             queue.cost -= queue.waiting[0].cost
             return queue.waiting.popleft()
 
-    def _settle(self, runner: CellRunner, queue: CellQueue, job: Job) -> Result:
+    def _settle(self, runner: CellRunner, queue: CellQueue, job: PendingCase) -> Result:
         case, deciding = job.case, deciding_mode(queue.cell)
         first = job.earlier or runner.attempt(case, deciding if job.tries else queue.mode)
         first = self._label(first, case, queue.cell)

@@ -16,7 +16,7 @@ from matrix.verify.change import drift
 from matrix.verify.change.doubt import Doubt
 from matrix.verify.verdict import Verification
 from reports import records
-from reports.folder import HALVES
+from reports.folder import BOTH_SIDES
 from reports.run import CellRun
 
 FORMAT = 1
@@ -72,7 +72,7 @@ class Included:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         try:
-            self._stored = records.parse((folder / HALVES).read_text(), _Stored)
+            self._stored = records.parse((folder / BOTH_SIDES).read_text(), _Stored)
         except (OSError, ValueError) as error:
             raise UsageError(
                 f"{folder} holds no finished verification ({error}). Give --include the output folder of one."

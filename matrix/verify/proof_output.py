@@ -16,7 +16,7 @@ from matrix.verify.proof import Proof, remark, state
 from reports import changes, merge, output
 from reports.changes import Pair
 from reports.compare import Movement
-from reports.folder import HALVES, OutFolder
+from reports.folder import BOTH_SIDES, OutFolder
 from reports.ruling import Ruling
 from reports.run import CellInfo
 from reports.text.escaping import code, markdown, terminal
@@ -48,7 +48,7 @@ def write(proof: Proof, out: Path) -> None:
         output.write_files(
             merge.merge(replace(run, ruling=ruling) for run in verification.judged_runs()), draft
         )
-        (draft / HALVES).write_bytes(included.pack(verification, change.sha256))
+        (draft / BOTH_SIDES).write_bytes(included.pack(verification, change.sha256))
 
 
 def _doubts(proof: Proof) -> list[str]:

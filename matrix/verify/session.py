@@ -29,12 +29,12 @@ from matrix.verify.proof import Proof
 from matrix.verify.sides import CaseSet
 from matrix.verify.tests.own_tests import SelectedTests
 from reports import output
-from reports.folder import HALVES, REPORT, VERDICT, OutFolder
+from reports.folder import BOTH_SIDES, REPORT, VERDICT, OutFolder
 
 
 def verify(asked: VerifyOptions, options: RunOptions, standby: Standby) -> int:
     """Writes and shows the proof, and returns the exit code."""
-    with OutFolder(options.out).claim([*REPORT, VERDICT, HALVES]) as out:
+    with OutFolder(options.out).claim([*REPORT, VERDICT, BOTH_SIDES]) as out:
         asked.check(options)
         workspace = options.workspace()
         workspace.standby = standby

@@ -49,12 +49,12 @@ def drifted(repository):
     ],
 )
 def test_of_a_checkout(drifted, file, old, new, line, places):
-    assert drifted(file, old, new, line) == drift.Drift(places, [])
+    assert drifted(file, old, new, line) == drift.BaseDrift(places, [])
 
 
 def test_the_cxx_behind_a_call_can_only_explain_a_failure(drifted):
     found = drifted("src/pool.cc", "", "int InferTypeMaxPool;\n", "x = relax.op.max_pool(x)")
-    assert found == drift.Drift([], ["the C++ of max_pool"])
+    assert found == drift.BaseDrift([], ["the C++ of max_pool"])
 
 
 HELPERS = "def scale(x):\n    return 2 * x\n\n\nclass Builder:\n    def emit(self, x):\n        return x\n"

@@ -14,7 +14,7 @@ from matrix.sources.tree.digests import Digests
 from matrix.sources.tree.elf import SharedLibrary
 from matrix.sources.tree.layout import COMPILER, OPTIONAL, RUNTIME, SINGLE, BuiltTree
 from matrix.sources.tree.linking import LIBC, Linker, MissingLibraryError
-from matrix.sources.tree.source import Build, Tree
+from matrix.sources.tree.source import Libraries, Tree
 from matrix.workspace import Workspace
 
 _OPENED = {
@@ -31,7 +31,7 @@ def take(workspace: Workspace, tree: BuiltTree, cell: Cell) -> Tree:
     return Tree(build, tuple(sorted(tree.files.items())), str(tree.version))
 
 
-def read_build(tree: BuiltTree, python: str, in_cell: Collection[str], digests: Digests) -> Build:
+def read_build(tree: BuiltTree, python: str, in_cell: Collection[str], digests: Digests) -> Libraries:
     linker = Linker(tree.arch, [tree.libraries], {*in_cell, ffi.LIBRARY})
     opened = _OPENED[tree.compiler]
     linked = linker.closure({name: _own(tree, name) for name, _ in opened})
@@ -57,7 +57,7 @@ def read_build(tree: BuiltTree, python: str, in_cell: Collection[str], digests: 
         notes.append(f"glibc {glibc[LIBC].offers_glibc}")
     if needs_ffi:
         notes.append(f"tvm-ffi {own_ffi.version} from {own_ffi.where}" if own_ffi else "the stack's tvm-ffi")
-    return Build(
+    return Libraries(
         tree.arch,
         opened,
         tuple(digests.copy_of(own[name].path, name) for name in sorted(own)),

@@ -27,7 +27,7 @@ _SYSTEM, _LIBRARIES, _SOURCES, _EDITS = "treesystem", "treelibraries", "tree", "
 
 
 @dataclass(frozen=True)
-class Build:
+class Libraries:
     """What was compiled, with all that it needs to load."""
 
     arch: Arch
@@ -46,7 +46,7 @@ class Build:
 
 @dataclass(frozen=True)
 class Tree(TvmSource):
-    build: Build
+    build: Libraries
     files: Files  # python/tvm and the headers, by their paths in the tree
     declared_version: str
     title: str = "the user's built tree"
@@ -63,7 +63,7 @@ class Tree(TvmSource):
 
     @property
     def files_to_hash(self) -> tuple[str, ...]:
-        return tuple(path for path, _ in self._telling_files)
+        return tuple(path for path, _ in self._identifying_files)
 
     @property
     def replaced_packages(self) -> frozenset[str]:
@@ -94,7 +94,7 @@ class Tree(TvmSource):
         )
 
     def check(self, facts: Facts) -> str:
-        return check_hashes(facts, self._telling_files, "tree")
+        return check_hashes(facts, self._identifying_files, "tree")
 
     def version(self, facts: Facts, released: str) -> str:
         return facts.tvm
@@ -103,7 +103,7 @@ class Tree(TvmSource):
         """Cross mode would never call the compiler of an AArch64 tree."""
 
     @property
-    def _telling_files(self) -> tuple[tuple[str, bytes | None], ...]:
+    def _identifying_files(self) -> tuple[tuple[str, bytes | None], ...]:
         return self.edits or ((_MARK, self.mark),)
 
     @functools.cached_property

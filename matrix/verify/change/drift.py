@@ -36,7 +36,7 @@ class _Definition:
 
 
 @dataclass(frozen=True)
-class Drift:
+class BaseDrift:
     """What differs, in a few words each."""
 
     direct: list[str]  # the change's own code rests on these, so no result on the release is one on the base
@@ -119,7 +119,7 @@ class _Versions:
         return _words([*self._base.values(), *map(str.encode, self._base)])
 
 
-def of_checkout(difference: Difference, installed: Path, version: str) -> Drift:
+def of_checkout(difference: Difference, installed: Path, version: str) -> BaseDrift:
     """`installed` is the release's package."""
     base, after = difference.before.package(), difference.after.package()
     versions = _Versions(base, installed)
@@ -145,7 +145,7 @@ def of_checkout(difference: Difference, installed: Path, version: str) -> Drift:
     indirect = [*_called(of_tests, versions), *_in_cxx([*own, *of_tests], difference, version)]
     if not edited:
         indirect += [each.file for each in (*versions.changed, *versions.removed)]
-    return Drift(list(dict.fromkeys(direct)), list(dict.fromkeys(indirect)))
+    return BaseDrift(list(dict.fromkeys(direct)), list(dict.fromkeys(indirect)))
 
 
 def of_patch(files: Sequence[FileDiff], installed: Path) -> list[str]:

@@ -122,19 +122,19 @@ class GuardChooser:
     def _tests(self, touched: TouchedCode, by_site: dict[sites.Site, list[Reach]]) -> list[list[Case]]:
         if self._root is None:
             return []
-        subjects = {
-            site: likely_tests.Subject.of(site, {name for each in own for name in each.operators()})
+        topics = {
+            site: likely_tests.Topic.of(site, {name for each in own for name in each.operators()})
             for site, own in by_site.items()
         }
-        compiled = list(map(likely_tests.Subject.of_compiled, touched.compiled_paths))
-        every = list(dict.fromkeys([*subjects.values(), *compiled]))
+        compiled = list(map(likely_tests.Topic.of_compiled, touched.compiled_paths))
+        every = list(dict.fromkeys([*topics.values(), *compiled]))
         catalog = Catalog(self._pool, touched.for_tests)
         likely = dict(zip(every, likely_tests.likely(self._root, catalog, every, self._named), strict=True))
         # No trace leads to compiled code, or to a new file.
         old_files = {file.path for file in touched.files if file.before} if touched.traceable else set()
-        traceable = {site: likely[subject] for site, subject in subjects.items() if site.path in old_files}
-        by_name = [*(subject for site, subject in subjects.items() if site not in traceable), *compiled]
-        found = [likely[subject] for subject in dict.fromkeys(by_name)]
+        traceable = {site: likely[topic] for site, topic in topics.items() if site.path in old_files}
+        by_name = [*(topic for site, topic in topics.items() if site not in traceable), *compiled]
+        found = [likely[topic] for topic in dict.fromkeys(by_name)]
         if traceable:
             index = LineIndex(self._pool, View(touched.native[0], "run"), TESTS.name)
             found += traced_tests.running(index, self._root, catalog, traceable, self._named)

@@ -22,7 +22,7 @@ from matrix.verify.guard.sites import Site
 _FILES_PER_SITE = 2
 _MOST_FILES = 5  # collecting one takes seconds
 _READ_CLOSELY = 12  # files for each site
-_BY_NAME, _BY_TEXT = 8, 2  # the scores of a test that mentions the subject
+_BY_NAME, _BY_TEXT = 8, 2  # the scores of a test that mentions the topic
 _TELLS_NOTHING = (
     r"_impl_v\d+|__\w+__|visit_\w*|transform_(module|function)|_?(get|create)_convert_map|forward"
 )
@@ -31,24 +31,24 @@ _OF_ANY_PATH = frozenset("py test tests python tvm init relax relay".split())
 
 
 @dataclass(frozen=True)
-class Subject:
+class Topic:
     """What a test of a site would mention."""
 
     path: str
     names: frozenset[str]  # as `spellings` gives them
 
     @staticmethod
-    def of(site: Site, operators: Collection[str]) -> Subject:
+    def of(site: Site, operators: Collection[str]) -> Topic:
         """`operators` are those of the built-in cases that come to it."""
         own = [name for name in (*site.owners, *site.callers) if not re.fullmatch(_TELLS_NOTHING, name)]
-        return Subject(site.path, spellings([*own, *site.keys, *(operators if len(operators) <= 6 else ())]))
+        return Topic(site.path, spellings([*own, *site.keys, *(operators if len(operators) <= 6 else ())]))
 
     @staticmethod
-    def of_compiled(path: str) -> Subject:
-        return Subject(path, spellings([Path(path).stem]))
+    def of_compiled(path: str) -> Topic:
+        return Topic(path, spellings([Path(path).stem]))
 
 
-class Candidate:
+class CandidateFile:
     """A file of tests."""
 
     def __init__(self, name: str, source: bytes) -> None:
@@ -72,42 +72,40 @@ class Candidate:
                 found[node.name] = spellings(set(re.findall(r"[A-Za-z_]\w*", text)))
         return found
 
-    def kinship(self, subject: Subject) -> int:
+    def kinship(self, topic: Topic) -> int:
         """How many words its path has in common with the changed file's. Below zero if it cannot reach it."""
-        frontend = re.match(_ONE_FRONTEND, subject.path)
+        frontend = re.match(_ONE_FRONTEND, topic.path)
         if frontend and not (frontend[1] in self.name or f"frontend.{frontend[1]}" in self.folded):
             return -1
-        if not frontend and "frontend" in self.name and "frontend" not in subject.path:
+        if not frontend and "frontend" in self.name and "frontend" not in topic.path:
             return -1  # the built-in cases come that way
-        ours = _words(subject.path) | ({"legalize"} if subject.path.startswith("topi/") else set())
+        ours = _words(topic.path) | ({"legalize"} if topic.path.startswith("topi/") else set())
         return len(ours & _words(self.name))
 
-    def is_about(self, subject: Subject) -> bool:
+    def is_about(self, topic: Topic) -> bool:
         """Whether it is named after the changed module."""
-        stem = Path(subject.path).stem
+        stem = Path(topic.path).stem
         return len(_words(stem)) > 1 and self.name.endswith(f"_{stem}.py")
 
-    def weight(self, subject: Subject) -> int:
-        return sum(_score(name, self, subject) for name in self.functions)
+    def weight(self, topic: Topic) -> int:
+        return sum(_score(name, self, topic) for name in self.functions)
 
 
-def likely(
-    root: Root, catalog: Catalog, subjects: Sequence[Subject], named: Sequence[Case]
-) -> list[list[Case]]:
-    """For each subject, the likeliest first. The files of the `named` tests are preferred."""
+def likely(root: Root, catalog: Catalog, topics: Sequence[Topic], named: Sequence[Case]) -> list[list[Case]]:
+    """For each topic, the likeliest first. The files of the `named` tests are preferred."""
     paths = (path for path in sorted((root.folder / "tests").rglob("*.py")) if root.is_test_file(path))
     files = [
-        Candidate(path.relative_to(root.folder).as_posix(), path.read_bytes())
+        CandidateFile(path.relative_to(root.folder).as_posix(), path.read_bytes())
         for path in paths
         if path.is_file()
     ]
     preferred = {case.test_file for case in named}
-    wanted = [_files_for(subject, files, preferred) for subject in subjects]
+    wanted = [_files_for(topic, files, preferred) for topic in topics]
     opened = list(dict.fromkeys(in_turn(wanted)))[:_MOST_FILES]
     cases = {file: collect(root, catalog, file.name) for file in opened}
     return [
-        list(in_turn([_ranked(cases[file], file, subject) for file in own if file in cases]))
-        for subject, own in zip(subjects, wanted, strict=True)
+        list(in_turn([_ranked(cases[file], file, topic) for file in own if file in cases]))
+        for topic, own in zip(topics, wanted, strict=True)
     ]
 
 
@@ -116,18 +114,20 @@ def operators_in(test: Case) -> tuple[str, ...]:
     return tuple(sorted(_phrases(test.id.partition("::")[2])))
 
 
-def _files_for(subject: Subject, files: Sequence[Candidate], preferred: Collection[str]) -> list[Candidate]:
-    def closeness(file: Candidate) -> tuple[bool, bool, int]:
-        return file.is_about(subject), file.name in preferred, file.kinship(subject)
+def _files_for(
+    topic: Topic, files: Sequence[CandidateFile], preferred: Collection[str]
+) -> list[CandidateFile]:
+    def closeness(file: CandidateFile) -> tuple[bool, bool, int]:
+        return file.is_about(topic), file.name in preferred, file.kinship(topic)
 
-    def mentions(file: Candidate) -> int:
-        return sum(file.folded.count(name) for name in subject.names)
+    def mentions(file: CandidateFile) -> int:
+        return sum(file.folded.count(name) for name in topic.names)
 
     possible = [
-        file for file in files if file.kinship(subject) >= 0 and (file.is_about(subject) or mentions(file))
+        file for file in files if file.kinship(topic) >= 0 and (file.is_about(topic) or mentions(file))
     ]
     best = sorted(possible, key=lambda file: (closeness(file), mentions(file)), reverse=True)[:_READ_CLOSELY]
-    weights = {file: weight for file in best if (weight := file.weight(subject))}
+    weights = {file: weight for file in best if (weight := file.weight(topic))}
     return sorted(weights, key=lambda file: (closeness(file), weights[file]), reverse=True)[:_FILES_PER_SITE]
 
 
@@ -139,15 +139,15 @@ def collect(root: Root, catalog: Catalog, file: str) -> list[Case]:
         return []
 
 
-def _ranked(cases: Sequence[Case], file: Candidate, subject: Subject) -> Iterator[Case]:
-    """The functions take turns. Of one that is run for many operators, only the subject's cases count."""
+def _ranked(cases: Sequence[Case], file: CandidateFile, topic: Topic) -> Iterator[Case]:
+    """The functions take turns. Of one that is run for many operators, only the topic's cases count."""
     by_function: dict[str, list[Case]] = {}
     for case in cases:
         by_function.setdefault(case.id.partition("[")[0].rpartition("::")[2], []).append(case)
     tiers: dict[int, list[list[Case]]] = {}
     for name, own in by_function.items():
-        about = [case for case in own if subject.names & _phrases(case.id.partition("::")[2])]
-        if score := _BY_NAME if about else _score(name, file, subject):
+        about = [case for case in own if topic.names & _phrases(case.id.partition("::")[2])]
+        if score := _BY_NAME if about else _score(name, file, topic):
             tiers.setdefault(score, []).append(_scattered(about or own))
     for score in sorted(tiers, reverse=True):
         yield from in_turn(tiers[score])
@@ -158,12 +158,12 @@ def _scattered(cases: Sequence[Case]) -> list[Case]:
     return sorted(cases, key=lambda case: hashlib.sha256(case.id.encode()).digest())
 
 
-def _score(function: str, file: Candidate, subject: Subject) -> int:
-    if subject.names & _phrases(function):
+def _score(function: str, file: CandidateFile, topic: Topic) -> int:
+    if topic.names & _phrases(function):
         return _BY_NAME
-    if subject.names & file.functions.get(function, frozenset()):
+    if topic.names & file.functions.get(function, frozenset()):
         return _BY_TEXT
-    return int(file.is_about(subject))
+    return int(file.is_about(topic))
 
 
 def _phrases(name: str) -> frozenset[str]:

@@ -36,7 +36,7 @@ class Coverage:
         return [case for case, traced in self._traces.items() if path in traced.lines]
 
     def named_by(self, site: Site) -> list[list[Case]]:
-        """For each telling word of a site, the rarest first: the cases of that operator, or that run a
+        """For each distinctive word of a site, the rarest first: the cases of that operator, or that run a
         function of that name. This is how one entry of a table finds its cases."""
         most = max(_FEW, _COMMON * len(self._traces))
         found = (self._by_name.get(word, []) for word in sorted(site.words))

@@ -69,7 +69,7 @@ class Statement:
         return (*self.within, self.node) if isinstance(self.node, Definition) else self.within
 
 
-class Source:
+class ParsedModule:
     def __init__(self, content: bytes) -> None:
         self.text = [line.decode(errors="replace") for line in content.splitlines()]
         self._tree = companions.parse(content)
@@ -118,7 +118,7 @@ def of_file(file: ChangedFile) -> list[Site]:
     """None for comments and docstrings. What is not Python is one site, which no line leads to."""
     if not file.path.endswith(".py"):
         return [Site(file.path, frozenset(), frozenset(), Extent.FILE, frozenset(), ())]
-    old, new = Source(file.before), Source(file.after)
+    old, new = ParsedModule(file.before), ParsedModule(file.after)
     sites = []
     for removed, added, beside in _hunks(old, new):
         gone, come = old.at(removed), new.at(added)
@@ -135,7 +135,7 @@ def of_file(file: ChangedFile) -> list[Site]:
 
 def added_statements(file: ChangedFile) -> list[tuple[range, list[int]]]:
     """For each new or altered statement that running can show: its lines, and those of them that changed."""
-    old, new = Source(file.before), Source(file.after if file.path.endswith(".py") else b"")
+    old, new = ParsedModule(file.before), ParsedModule(file.after if file.path.endswith(".py") else b"")
     added = {number for _, numbers, _ in _hunks(old, new) for number in numbers}
     return [
         (statement.lines, sorted(added.intersection(statement.lines)))
@@ -144,7 +144,7 @@ def added_statements(file: ChangedFile) -> list[tuple[range, list[int]]]:
     ]
 
 
-def _hunks(old: Source, new: Source) -> Iterator[tuple[list[int], list[int], list[int]]]:
+def _hunks(old: ParsedModule, new: ParsedModule) -> Iterator[tuple[list[int], list[int], list[int]]]:
     """The numbers of the lines removed, of those added, and of the old ones on either side."""
     before, after = old.code(), new.code()
     old_numbers, new_numbers = list(before), list(after)
@@ -157,7 +157,7 @@ def _hunks(old: Source, new: Source) -> Iterator[tuple[list[int], list[int], lis
 
 def _site(
     path: str,
-    old: Source,
+    old: ParsedModule,
     owners: tuple[str, ...],
     gone: list[Statement],
     come: list[Statement],
@@ -180,7 +180,7 @@ def _site(
     return Site(path, lines, _surroundings(old, owners, bound), extent, words, owners or tuple(sorted(bound)))
 
 
-def _surroundings(old: Source, owners: tuple[str, ...], bound: set[str]) -> frozenset[int]:
+def _surroundings(old: ParsedModule, owners: tuple[str, ...], bound: set[str]) -> frozenset[int]:
     """The nearest definition around it that was there before, and whatever uses the names."""
     outer = (old.inside(owners[:depth]) for depth in range(len(owners), 0, -1))
     return next(filter(None, outer), frozenset()) | old.using(bound)
