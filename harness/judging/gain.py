@@ -54,7 +54,7 @@ class Drift(Probe):
         self, key: Hashable, rule: OperatorRule, operands: Sequence[Value], compute: Compute
     ) -> list[Value]:
         results = super().step(key, rule, operands, compute)
-        if rule.kind in (Kind.MOVE, Kind.EXACT):
+        if rule.kind.is_exact:
             return results
         lean = self._random.choice([-1, 1]) * _epsilons(rule, operands, compute)
         return [

@@ -124,10 +124,8 @@ class Probe(Evaluation):
     ) -> list[Value]:
         data = [operand.data for operand in operands]
         has_floats = any(operand.dtype is not None for operand in operands)
-        if rule.kind in (Kind.MOVE, Kind.EXACT) or not (
-            has_floats or rule.kind in (Kind.ROUNDED, Kind.SMOOTH)
-        ):
-            self.may_jump |= self.disturbed and has_floats and rule.kind is Kind.EXACT
+        if rule.kind.is_exact or not (has_floats or rule.kind in (Kind.ROUNDED, Kind.SMOOTH)):
+            self.may_jump |= self.disturbed and has_floats and rule.kind is not Kind.MOVE
             return compute(data)
         growth = Growth(1, 1)
         if rule.kind in (Kind.SUM, Kind.STATISTIC, Kind.SOFTMAX):

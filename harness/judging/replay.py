@@ -18,7 +18,7 @@ from harness.judging import floats, quantised, tolerance
 from harness.judging.arbiter import MORE_PROBES, PROBES, Estimate, NoArbiter, attempting
 from harness.judging.noise import Evaluation, Growth, Probe, Value
 from harness.judging.quantised import Quantiser, Rounder
-from harness.judging.rules import Kind, OperatorRule
+from harness.judging.rules import OperatorRule
 from harness.tensors import FLOATS, Array
 
 _FEW = 0.01  # of the elements: where more are unexplained, further probes will not help
@@ -146,7 +146,7 @@ def _after_quantising(steps: Sequence[Step]) -> tuple[set[Hashable], set[Hashabl
     rounded: set[Hashable] = set()
     mixed: set[Hashable] = set()
     for step in steps:
-        computes = step.quantiser or step.rule.kind is not Kind.MOVE
+        computes = step.quantiser or not step.rule.kind.only_picks
         if not mixed.isdisjoint(step.inputs) or (computes and not rounded.isdisjoint(step.inputs)):
             mixed.update(step.outputs)
         if step.quantiser or not rounded.isdisjoint(step.inputs):

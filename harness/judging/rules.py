@@ -15,13 +15,23 @@ from harness.tensors import Array
 
 class Kind(Enum):
     MOVE = auto()  # copies elements
-    EXACT = auto()  # selects, compares or jumps: noise would let a wrong tie or edge through
+    SELECT = auto()  # picks an operand's element or a bound by size, so a zero may come out with either sign
+    EXACT = auto()  # compares or jumps: noise would let a wrong tie or edge through
     ROUNDED = auto()  # one correctly rounded operation
     SMOOTH = auto()  # a function that libraries approximate
     SUM = auto()  # a sum of operands or of their products
     STATISTIC = auto()  # has such a sum inside: norms, products, recurrences
     SOFTMAX = auto()  # has a sum of positive terms inside, so nothing cancels
     INTERPOLATION = auto()  # of its first operand, at rounded coordinates
+
+    @property
+    def only_picks(self) -> bool:
+        """Whether each element of the result is taken as it is, and not computed."""
+        return self in (Kind.MOVE, Kind.SELECT)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.only_picks or self is Kind.EXACT
 
 
 Terms = Callable[[Sequence[Any], Any], float]  # from the operands and the first result
@@ -59,6 +69,19 @@ FOURIER = OperatorRule(Kind.STATISTIC, lambda operands, result: longest_axis(ope
 
 
 GELU = OperatorRule(Kind.SMOOTH, cancels=lambda operands, _: np.abs(operands[0]))  # x * (1 + erf) / 2
+
+
+def convolution(channel_axis: int) -> OperatorRule:
+    """`channel_axis` is the axis of the weights that runs over the result's channels."""
+    return OperatorRule(Kind.SUM, lambda x, _: x[1].size / max(x[1].shape[channel_axis], 1))
+
+
+def batch_norm(*, training: bool) -> OperatorRule:
+    def terms(operands: Sequence[Array], _: Array) -> float:
+        x = operands[0]
+        return math.prod(x.shape[:1] + x.shape[2:]) if training else 1
+
+    return OperatorRule(Kind.STATISTIC, terms)
 
 
 def log_of_sum(terms: Terms) -> OperatorRule:

@@ -1,4 +1,4 @@
-"""The kind of each ONNX operator, and the length of the sum inside it."""
+"""How the ONNX operators round that the common table cannot describe."""
 
 from __future__ import annotations
 
@@ -6,68 +6,26 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from harness.judging import rules
-from harness.judging.rules import Kind, OperatorRule, Terms, longest_axis, reduced
+from harness.judging import operators, rules
+from harness.judging.rules import Kind, OperatorRule, Terms, reduced
 
 Attributes = Mapping[str, Any]
 
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_MOVE = _names("""
-    CenterCropPad Compress Concat ConcatFromSequence Constant ConstantOfShape DepthToSpace Expand Flatten
-    Gather GatherElements GatherND Identity MaxUnpool OneHot Optional OptionalGetElement Pad Reshape
-    ReverseSequence Scatter SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert Slice
-    SpaceToDepth Split SplitToSequence Squeeze TensorScatter Tile Transpose Trilu Unsqueeze Where
-""")
 # Their results jump where a float32 quotient meets a tie, so they are evaluated in the model's own dtypes.
-QUANTIZING = _names("DynamicQuantizeLinear QLinearConv QLinearMatMul QuantizeLinear BitCast")
-_EXACT = QUANTIZING | _names("""
-    Abs ArgMax ArgMin Cast CastLike Ceil Clip Equal EyeLike Floor GlobalMaxPool Greater GreaterOrEqual
-    Hardmax IsInf IsNaN Less LessOrEqual Max MaxPool MaxRoiPool Min Mod Neg NonMaxSuppression NonZero
-    ReduceMax ReduceMin Relu Round Shape Sign Size ThresholdedRelu TopK Unique
-""")
-_ROUNDED = _names("Add DequantizeLinear Div Dropout LeakyRelu Mul PRelu Range Reciprocal Shrink Sqrt Sub")
-_RULES = {
-    **dict.fromkeys(_MOVE, OperatorRule(Kind.MOVE)),
-    **dict.fromkeys(_EXACT, OperatorRule(Kind.EXACT)),
-    **dict.fromkeys(_ROUNDED, OperatorRule(Kind.ROUNDED)),
-    **dict.fromkeys(_names("Col2Im GlobalAveragePool ReduceL1"), OperatorRule(Kind.SUM)),
-    **dict.fromkeys(
-        _names("GlobalLpPool ReduceL2 ReduceLogSum ReduceProd ReduceSumSquare"), OperatorRule(Kind.STATISTIC)
-    ),
-    **dict.fromkeys(
-        _names("Attention CumProd Det GRU LSTM RNN"),
-        OperatorRule(Kind.STATISTIC, longest_axis),
-    ),
-    **dict.fromkeys(_names("Mean Sum"), OperatorRule(Kind.SUM, lambda x, _: len(x))),
-    **dict.fromkeys(
-        _names("Conv DeformConv"), OperatorRule(Kind.SUM, lambda x, _: math.prod(x[1].shape[1:]))
-    ),
-    **dict.fromkeys(_names("DFT STFT"), rules.FOURIER),
-    "ConvTranspose": OperatorRule(Kind.SUM, lambda x, _: x[1].size / max(x[1].shape[1], 1)),
-    "Gelu": rules.GELU,
-    **{f"com.microsoft.{name}": rules.GELU for name in _names("BiasGelu FastGelu Gelu QuickGelu")},
-    "InstanceNormalization": OperatorRule(Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[2:])),
-    "MatMul": OperatorRule(Kind.SUM, lambda x, _: x[0].shape[-1]),
-    "MeanVarianceNormalization": OperatorRule(
-        Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[:1] + x[0].shape[2:])
-    ),
-    "Mish": OperatorRule(Kind.SMOOTH, cancels=lambda x, _: abs(x[0])),  # x * tanh(Softplus(x))
-    "NegativeLogLikelihoodLoss": rules.class_loss(Kind.STATISTIC),
-    "ReduceLogSumExp": rules.log_of_sum(reduced),
-    "RoiAlign": OperatorRule(Kind.INTERPOLATION),
-    "Softplus": OperatorRule(Kind.SMOOTH, cancels=lambda *_: 1.0),  # specified as log(exp(x) + 1)
-    "SoftmaxCrossEntropyLoss": rules.class_loss(Kind.SOFTMAX, lambda *_: 1.0),
-}
+QUANTIZING = frozenset("DynamicQuantizeLinear QLinearConv QLinearMatMul QuantizeLinear BitCast".split())
 
 
 def rule(operator: str, attributes: Attributes, opset: int) -> OperatorRule:
-    """A standard operator that is not named here counts as a smooth function."""
+    if operator in QUANTIZING:
+        return OperatorRule(Kind.EXACT)
     get = attributes.get
     match operator:
+        case "Mean" | "Sum":  # of the operands, and not along an axis
+            return OperatorRule(Kind.SUM, lambda x, _: len(x))
+        case "Softplus":  # specified as log(exp(x) + 1)
+            return OperatorRule(Kind.SMOOTH, cancels=lambda *_: 1.0)
+        case "Mish":  # specified as x * tanh(Softplus(x))
+            return OperatorRule(Kind.SMOOTH, cancels=lambda x, _: abs(x[0]))
         case "Resize" | "Upsample":
             return OperatorRule(Kind.MOVE if get("mode", "nearest") == "nearest" else Kind.INTERPOLATION)
         case "GridSample":
@@ -103,9 +61,8 @@ def rule(operator: str, attributes: Attributes, opset: int) -> OperatorRule:
                 Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[1:]) / attributes["num_groups"]
             )
         case "BatchNormalization":
-            training = get("training_mode")
-            return OperatorRule(Kind.STATISTIC, lambda x, _: x[0].size / max(x[1].size, 1) if training else 1)
-    return _RULES.get(operator, rules.UNKNOWN if "." in operator else OperatorRule(Kind.SMOOTH))
+            return rules.batch_norm(training=bool(get("training_mode")))
+    return operators.rule(operator, sums_are_listed="." not in operator)
 
 
 def _along(axis: int) -> Terms:

@@ -157,7 +157,7 @@ class _Shadows(Observer):
         """A Python float among the arguments, unless it is a scale or a step, which can decide a shape."""
         if dtype is None or call.name == "arange" or "upsample" in call.name:
             return number
-        if call.rule.kind in (Kind.MOVE, Kind.EXACT):
+        if call.rule.kind.is_exact:
             return Nominal({}).constant(number, dtype)  # x > 0.1 is false for the float32 nearest to 0.1
         return self._evaluation.constant(number, dtype) if call.rule.kind is Kind.ROUNDED else number
 

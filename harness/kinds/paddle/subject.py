@@ -9,7 +9,6 @@ from harness.adapters import Adapter
 from harness.blame import Stages, StoppedError, first_lines
 from harness.cases import Frozen
 from harness.judging.replay import Replay
-from harness.judging.rules import Kind
 from harness.kinds.paddle import programs, rules, runtime, steps
 from harness.results import Outcome, Result, Stage
 from harness.subject import NoReferenceError, Subject
@@ -36,7 +35,7 @@ class PaddleSubject(Subject):
         constants = set(programs.weight_names(program))
         for operator in programs.operators(program):
             if constants.issuperset(programs.arguments(operator.inputs)):
-                if rules.of(operator).kind is not Kind.MOVE:
+                if not rules.of(operator).kind.only_picks:
                     return True
                 constants.update(programs.arguments(operator.outputs))
         return not constants.isdisjoint(programs.output_names(program))

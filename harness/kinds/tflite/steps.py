@@ -12,7 +12,6 @@ from ai_edge_litert import schema_py_generated as schema
 from harness.judging import quantised
 from harness.judging.quantised import Quantiser
 from harness.judging.replay import Computation, Step
-from harness.judging.rules import Kind
 from harness.kinds.tflite import outline, rules, runtime, writer
 from harness.kinds.tflite.names import TYPES
 from harness.kinds.tflite.outline import Subgraph
@@ -74,7 +73,7 @@ class _Operator:
             for n in (*self._inputs, *self._outputs)
             if self._is_quantised(n)
         }
-        return self._rule.kind is not Kind.MOVE or len(grids) > 1
+        return not self._rule.kind.only_picks or len(grids) > 1
 
     def _slack(self, operands: list[Array]) -> Array | float:
         adds = self._name in ("ADD", "SUB")

@@ -9,7 +9,6 @@ from harness.adapters import Adapter
 from harness.blame import Stages, first_lines
 from harness.cases import Api, Frozen
 from harness.judging.replay import Replay
-from harness.judging.rules import Kind
 from harness.kinds.tflite import importers, outline, rules, runtime, steps
 from harness.results import Stage
 from harness.subject import NoReferenceError, Subject
@@ -34,7 +33,7 @@ class TfliteSubject(Subject):
         constants = {number for number, tensor in enumerate(graph.tensors) if tensor.constant} | {-1}
         for operator in graph.operators:
             if constants.issuperset(operator.inputs):
-                if rules.of(operator.name).kind is not Kind.MOVE:
+                if not rules.of(operator.name).kind.only_picks:
                     return True
                 constants.update(operator.outputs)
         return not constants.isdisjoint(graph.outputs)
