@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
-from harness.adapters import Adapter
-from harness.blame import Stages
+from harness.adapters import Adapter, Runner
+from harness.blame import Stages, first_lines
 from harness.judging import floats
 from harness.judging.arbiter import Arbiter
 from harness.judging.floats import DType
 from harness.judging.randomness import Randomness
 from harness.judging.tolerance import Tolerance
 from harness.results import ReferenceSource
-from harness.tensors import FLOATS, Array, Outputs
+from harness.tensors import FLOATS, Array, Outputs, outputs_of
 
 
 class NoReferenceError(Exception):
@@ -57,3 +57,40 @@ class Subject(Protocol):
         """The least precise float that the model computes in, which its outputs may hide."""
         dtypes = {array.dtype for array in self.inputs(data_set).values()}
         return max(dtypes.intersection(FLOATS), key=floats.epsilon, default=None)
+
+
+class AgainstBuild(Subject):
+    """A model whose reference is another of TVM's builds of it."""
+
+    reference_is_tvm = True
+
+    def __init__(self, model: Subject, name: str, run: Runner, coarsest: DType | None = None) -> None:
+        """`coarsest` is the precision to which the build under test may drop, if it is not the model's."""
+        self._model = model
+        self._name = name
+        self._run = run
+        self._coarsest = coarsest
+
+    def to_tvm(self, adapter: Adapter, stages: Stages) -> Any:
+        return self._model.to_tvm(adapter, stages)
+
+    def needs_own_compiler(self, adapter: Adapter) -> bool:
+        return True
+
+    def inputs(self, data_set: int) -> dict[str, Array]:
+        return self._model.inputs(data_set)
+
+    def reference(self, data_set: int) -> tuple[str, Outputs]:
+        try:
+            return self._name, outputs_of(self._run(self.inputs(data_set)))
+        except Exception as error:
+            raise NoReferenceError(f"{self._name} raised {first_lines(error)}") from error
+
+    def run_reference(self, inputs: dict[str, Array]) -> Any:
+        return self._run(inputs)
+
+    def randomness(self, data_set: int, count: int) -> Sequence[Randomness]:
+        return self._model.randomness(data_set, count)
+
+    def coarsest_float(self, data_set: int) -> DType | None:
+        return self._coarsest or self._model.coarsest_float(data_set)

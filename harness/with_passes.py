@@ -4,22 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from harness import pass_calls, tensors
-from harness.adapters import Adapter, Runner
+from harness import pass_calls
 from harness.adapters.builds import Build
 from harness.adapters.passes import available, make_pass
-from harness.blame import Stages, first_lines
+from harness.blame import first_lines
 from harness.case_settings import CaseSettings
 from harness.differential import DifferentialRun
 from harness.judging.floats import DType
-from harness.judging.randomness import Randomness
 from harness.results import Outcome, Result, Stage
-from harness.subject import Subject
-from harness.tensors import Array, Outputs
+from harness.subject import AgainstBuild
 
 
 def compare(
@@ -42,7 +38,7 @@ def compare(
     unchecked = lacks_reference and len(idle) < len(settings.passes)
     if without.run and changed.run and baseline.tvm_hash and (result.outcome.wrong or unchecked):
         lossy = _coarsest(settings.passes)
-        between = run.against(_Baseline(run.subject, without.run, lossy), changed.run)
+        between = run.against(AgainstBuild(run.subject, pass_calls.BASELINE, without.run, lossy), changed.run)
         same = between.outcome.accepted
         if unchecked or (lossy is not None and not baseline.outcome.against_tvm):
             result = replace(between, build=result.build, reference_build=without.name)
@@ -88,35 +84,3 @@ def _with_idle(result: Result, idle: Sequence[str], settings: CaseSettings) -> R
     if settings.must_change and not result.outcome.against_tvm:
         return Result(Outcome.FAILED, f"{said}, though the case is there to trigger it.", Stage.COMPILE)
     return replace(result, notes=(*result.notes, said))
-
-
-class _Baseline(Subject):
-    """The model, with its build without the passes as the reference."""
-
-    reference_is_tvm = True
-
-    def __init__(self, subject: Subject, without: Runner, coarsest: DType | None) -> None:
-        self._subject = subject
-        self._without = without
-        self._coarsest = coarsest
-
-    def to_tvm(self, adapter: Adapter, stages: Stages) -> Any:
-        return self._subject.to_tvm(adapter, stages)
-
-    def needs_own_compiler(self, adapter: Adapter) -> bool:
-        return True
-
-    def inputs(self, data_set: int) -> dict[str, Array]:
-        return self._subject.inputs(data_set)
-
-    def reference(self, data_set: int) -> tuple[str, Outputs]:
-        return pass_calls.BASELINE, tensors.outputs_of(self._without(self.inputs(data_set)))
-
-    def run_reference(self, inputs: dict[str, Array]) -> Any:
-        return self._without(inputs)
-
-    def randomness(self, data_set: int, count: int) -> Sequence[Randomness]:
-        return self._subject.randomness(data_set, count)
-
-    def coarsest_float(self, data_set: int) -> DType | None:
-        return self._coarsest or self._subject.coarsest_float(data_set)

@@ -23,7 +23,7 @@ from harness.kinds.kind import Context
 from harness.kinds.tvmscript import calling, freezing, module_case, needs
 from harness.kinds.tvmscript.parsing import Parsed
 from harness.results import BuildName, Lowering, Outcome, Result, Stage
-from harness.subject import NoReferenceError, Subject
+from harness.subject import AgainstBuild, NoReferenceError, Subject
 from harness.tensors import Array, Outputs
 
 _ONLY_RUN = "It was only compiled and run: {}. Add a reference() to have it judged."
@@ -76,7 +76,10 @@ class _Builds:
 
     def _run_of(self, build: Build) -> DifferentialRun:
         self._made.append(build)
-        subject, context = _ModuleSubject(self._case, self._parsed, self._base), self._context
+        subject: Subject = _ModuleSubject(self._case, self._parsed)
+        if self._base and self._base.run:
+            subject = AgainstBuild(subject, str(BuildName(self._base.pipeline)), self._base.run)
+        context = self._context
         return DifferentialRun(self._case, subject, context.adapter, context.settings, context.stages, build)
 
     def _together(self, results: Mapping[Lowering, Result]) -> Result:
@@ -135,11 +138,9 @@ def _code_of(build: Build) -> list[str]:
 
 
 class _ModuleSubject(Subject):
-    def __init__(self, case: Frozen, parsed: Parsed, base: Build | None) -> None:
+    def __init__(self, case: Frozen, parsed: Parsed) -> None:
         self._case = case
         self._parsed = parsed
-        self._base = base
-        self.reference_is_tvm = not parsed.reference
 
     def to_tvm(self, adapter: Adapter, stages: Stages) -> Any:
         return self._parsed.module.clone()  # a pass may change what it is given
@@ -151,9 +152,9 @@ class _ModuleSubject(Subject):
         return dict(tensors.decode(self._case.data_sets[data_set].inputs))
 
     def reference(self, data_set: int) -> tuple[str, Outputs]:
-        if not (self._parsed.reference or self._base):
+        if not self._parsed.reference:
             raise NoReferenceError(_ONLY_RUN.format("no other build of it ran"))
-        name = str(BuildName(self._base.pipeline)) if self._base else module_case.OWN_REFERENCE
+        name = module_case.OWN_REFERENCE
         try:
             return name, tensors.outputs_of(self.run_reference(self.inputs(data_set)))
         except Exception as error:
@@ -164,6 +165,4 @@ class _ModuleSubject(Subject):
         return next((np.dtype(name) for name in ("bfloat16", "float16", "float32") if name in printed), None)
 
     def run_reference(self, inputs: dict[str, Array]) -> Any:
-        if self._base and self._base.run:
-            return self._base.run(inputs)
         return calling.ask_reference(self._parsed.reference, self._parsed.module[self._parsed.entry], inputs)
