@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.judge import Computation
 from harness.judging.judge import judge
 from harness.judging.measured import MeasuredRounding
+from harness.judging.onnx.arbiter import OnnxArbiter
 
 X = np.random.RandomState(0).standard_normal((16, 4096)).astype("float32")
 
@@ -32,3 +34,16 @@ def test_only_a_sums_own_rounding_is_excused(tvm, outcome):
     tolerance = MeasuredRounding(inputs, lambda given: tvm(given["x"]), exact, None)
     result = judge([tvm(X)], [exact(inputs)], reference_name="NumPy", arbiter=None, tolerance=tolerance)
     assert result.outcome == outcome, result.message
+
+
+@pytest.mark.parametrize(("factor", "outcome"), [(1, "rounding"), (1.0001, "wrong-value")])
+def test_it_decides_where_the_arbiter_cannot_run(factor, outcome):
+    def tvm(inputs):
+        return inputs["x"].cumsum(axis=1)[:, -1] * np.float32(factor)
+
+    inputs = {"x": X}
+    arbiter = OnnxArbiter(Computation("y = own.Mystery(x)", inputs).model, inputs)
+    tolerance = MeasuredRounding(inputs, tvm, exact, None)
+    result = judge([tvm(inputs)], [exact(inputs)], reference_name="it", arbiter=arbiter, tolerance=tolerance)
+    assert result.outcome == outcome
+    assert "no arbiter could run" in result.message
