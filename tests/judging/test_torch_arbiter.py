@@ -12,4 +12,4 @@ def test_verdicts_on_torch_modules(cli, cell):
     (line,) = [line for line in finished.text.splitlines() if line.startswith("{")]
     found = json.loads(line)
     assert found == {expected: dict.fromkeys(trials, expected) for expected, trials in found.items()}
-    assert len(found) == 5
+    assert len(found) == 6

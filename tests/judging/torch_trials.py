@@ -112,6 +112,11 @@ TRIALS = {
         "a weak formula": outcome(lambda a: torch.expm1(a) * 1e30, lambda a: (a.exp() - 1) * 1e30, small),
         "a network": outcome(network, lambda a: network(a.half().float()), image),
     },
+    "wrong-value, no arbiter": {
+        "a quantised tensor": outcome(
+            lambda a: torch.quantize_per_tensor(a, 0.1, 0, torch.qint8).dequantize(), torch.neg, y
+        )
+    },
     "wrong-shape": {"of a draw": outcome(torch.rand_like, lambda a: a[1:], y)},
     "no-reference": {
         "dropout": outcome(functional.dropout, torch.neg, y),

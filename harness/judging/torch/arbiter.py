@@ -105,13 +105,14 @@ class _Shadows(Observer):
         results = tensors_in(returned)
         if not results:
             return returned
+        views = [self._view(result) for result in results]  # raises NoArbiter for a tensor that NumPy lacks
         self._count += 1
         values = self._evaluation.step(
             (self._count, call.name), call.rule, operands, lambda data: self._compute(call, results, data)
         )
-        for position, (result, value) in enumerate(zip(results, values, strict=False)):
-            if value.data.shape == tuple(result.shape):
-                self._view(result)[...] = value.data
+        for position, (view, value) in enumerate(zip(views, values, strict=False)):
+            if value.data.shape == view.shape:
+                view[...] = value.data
             elif position == 0:  # later ones may be a kernel's scratch space
                 raise NoArbiter(f"{call.name} gives another shape in float64")
         return returned
