@@ -109,7 +109,12 @@ def _judge_each_node(apart: Graph, result: Result, evaluate: Evaluate) -> Result
     node = next(node for node in apart.nodes if output in node.outputs)
     culprit = f"{node.operator} ({node.name})"
     if _is_slight(alone.evidence, apart.values.get(output)):
-        return replace(result, notes=(*result.notes, f"{culprit} loses digits, though only in small values"))
+        result = replace(
+            result, notes=(*result.notes, f"{culprit} loses digits, though only in small values")
+        )
+        # A result shows only its largest error, which must not hide another operator's.
+        others = [each for each in apart.nodes if each.operator != node.operator]
+        return _judge_each_node(apart.only(others), result, evaluate) if others else result
     message = f"Rounding could explain the whole model's outputs, but given right inputs {culprit} is wrong."
     return replace(
         result, outcome=Outcome.WRONG_VALUE, message=f"{message} {alone.message}", with_arbiter=False
