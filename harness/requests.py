@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from harness import adapters, cpu, inspection, opened_files, outside_files, process, tracing
+from harness import adapters, cpu, opened_files, outside_files, process, tensors, tracing
 from harness.blame import Stages, StoppedError
 from harness.cases import Bundle, CaseError, Draft, Frozen
 from harness.kinds import KINDS, PROBING
@@ -29,6 +29,7 @@ from harness.protocol import (
     Freeze,
     Hello,
     Inspect,
+    Inspected,
     ListOpened,
     ListSuite,
     Load,
@@ -82,7 +83,7 @@ class RequestHandler:
             case TraceImports():
                 return tracing.of_imports(request)
             case Inspect():
-                return inspection.inspect(request, context)
+                return _inspect(request, context)
             case Collect():
                 return _collect(request, replace(context, lost=request.lost))
             case ListSuite() | Freeze():
@@ -154,6 +155,14 @@ def _try(request: Run | Compile, context: Context) -> Ran | Compiled:
     except StoppedError as stopped:
         result = stopped.result
     return Ran(replace(result, notes=case.notes + result.notes))
+
+
+def _inspect(request: Inspect, context: Context) -> Inspected | Refused:
+    case = replace(request.unpacked(), options={})
+    try:
+        return Inspected(tensors.encode(KINDS[case.kind].inspect(case, request.what, context)))
+    except CaseError as error:
+        return Refused(str(error))
 
 
 def _list_opened(request: ListOpened, context: Context) -> Names:

@@ -54,7 +54,6 @@ class Kind(Protocol):
     name: str
     forms: str  # what a user may give, for messages
     family: Family = Family.OPERATORS
-    option: str = "--case"  # with which a user gives it
     layers: tuple[str, ...] = ()  # the optional layers that each of its cases needs
     libraries: tuple[str, ...] = ()  # the slow imports of `load` that can come before TVM's
     apis: frozenset[Api] = frozenset(Api)  # in a cell that has another, its cases are not planned

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.cases import Case
-from harness.kinds import KINDS
 from matrix.cells.cell import Cell
 from matrix.config import Config
 from matrix.errors import UsageError
@@ -22,7 +21,7 @@ def named_ids(
     a skip unusual among a file's tests.
     """
     own = [case for case in cases if not case.suite or case.suite in config.suites]
-    named = {case.id for case in own if KINDS[case.kind].option == "--case" or _is_singled_out(case, tests)}
+    named = {case.id for case in own if not case.test_file or _is_singled_out(case, tests)}
     for word in words:
         found = [case.id for case in cases if word.lower() in case.id.lower()]
         if word in found:

@@ -8,7 +8,6 @@ from dataclasses import replace
 from rich.console import Console
 
 from harness.cases import Case
-from harness.kinds import KINDS
 from matrix.cases import naming, test_versions
 from matrix.cases.catalog import Catalog
 from matrix.cells import selection as cells
@@ -93,10 +92,11 @@ def _publish(runs: Sequence[CellRun], out: OutFolder) -> merge.Report:
 
 def _rerun(case: Case, options: RunOptions) -> tuple[str, ...]:
     settings = ("--config", str(options.config)) if options.config else ()
+    option = "--tests" if case.test_file else "--case"
     return (
         *settings,
         *options.confinement_arguments(),
         *(word for tree in options.tree for word in ("--tree", str(tree))),
         *(("--passes", case.passes_option) if case.passes_option else ()),
-        *((KINDS[case.kind].option, case.path) if case.path else ("--suite", case.suite, "-k", case.id)),
+        *((option, case.path) if case.path else ("--suite", case.suite, "-k", case.id)),
     )

@@ -13,7 +13,7 @@ import pytest
 from harness.casefiles import discovery
 from harness.casefiles.folders import Folder
 from harness.cases import Api, CaseError, Draft, Frozen
-from harness.kinds import KINDS
+from harness.kinds import KINDS, TESTS
 from harness.kinds.kind import Isolation, Kind
 from matrix import config
 from matrix.cells import layers
@@ -80,7 +80,7 @@ def test_a_user_who_gives_something_else_hears_of_its_forms(kind, tmp_path):
 
 def test_its_example_goes_to_it_by_its_name_and_by_its_folder(kind, tmp_path):
     file = save(kind, tmp_path / "one")
-    if kind.option != "--case":
+    if kind is TESTS:
         assert not kind.claims(file, None)
         return
     for path in (file, file.parent):

@@ -20,7 +20,6 @@ class PytestKind(Kind):
     name = "pytest"
     forms = "pytest tests, with --tests"
     family = Family.TESTS
-    option = "--tests"
     layers: tuple[str, ...] = ("pytest", "programs")
     isolation: Isolation = "exec"
     cost = 0.3
