@@ -33,18 +33,23 @@ def programs(session: nox.Session, *, dev: bool = False) -> Path:
     with folder.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not stamp.exists() or stamp.read_text() != needs:
-            venv.create(folder, with_pip=True, symlinks=True)
-            pip = (
-                str(folder / "bin" / "python"),
-                "-m",
-                "pip",
-                "install",
-                "--quiet",
-                "--disable-pip-version-check",
-            )
-            session.run(*pip, "--editable", f"{ROOT}{'[dev]' if dev else ''}")
+            session.run(*installer(folder, dev=dev), "--editable", f"{ROOT}{'[dev]' if dev else ''}")
             stamp.write_text(needs)
     return folder / "bin"
+
+
+def installer(folder: Path, *, dev: bool) -> list[str]:
+    """Make an environment, and return the command that installs into it.
+
+    uv is ten times as fast as pip, but does not read pip's settings. So it serves only a contributor who has
+    installed it beside nox, as `.ci/run` does.
+    """
+    python, uv = str(folder / "bin" / "python"), Path(sys.executable).with_name("uv")
+    with_uv = dev and uv.exists()
+    venv.create(folder, with_pip=not with_uv, symlinks=True)
+    if with_uv:
+        return [str(uv), "pip", "install", "--quiet", "--system-certs", "--python", python]
+    return [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
 
 
 def is_only_session(name: str, command_line: Sequence[str]) -> bool:
