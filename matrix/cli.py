@@ -47,6 +47,7 @@ app.command("matrix.commands.clean:clean", name="clean", help="Show what the cac
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(20_000)  # imports make little garbage, and searching for it takes a tenth of the start
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     streams.forgive_closed_pipes()
