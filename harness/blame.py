@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from harness import local_paths
+from harness.machine import local_paths
 from harness.results import BuildName, Outcome, Result, Stage
 
 CASE_FILE = "<case.py>"  # what tracebacks call a user's model

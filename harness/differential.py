@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from harness import machine_code, tensors
+from harness import tensors
 from harness.adapters import Adapter, Compiler, Runner
 from harness.blame import Stages, StoppedError
 from harness.cases import Frozen
@@ -17,6 +17,7 @@ from harness.judging.judge import judge
 from harness.judging.measured import MeasuredRounding
 from harness.judging.randomness import Randomness
 from harness.judging.tolerance import Tolerance
+from harness.machine import machine_code
 from harness.protocol import Library, Settings
 from harness.results import BuildName, Outcome, ReferenceSource, Result, Stage
 from harness.subject import NoReferenceError, Subject

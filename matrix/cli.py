@@ -11,8 +11,8 @@ from contextlib import suppress
 
 from cyclopts import App, CycloptsError, Parameter
 
-from harness import local_paths
 from harness.cases import CaseError
+from harness.machine import local_paths
 from matrix.commands import misspelt
 from matrix.errors import BrokenError, MatrixError, UsageError, from_system
 from matrix.host import streams

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness import local_paths
+from harness.machine import local_paths
 from harness.results import Outcome, Result
 from reports import records
 from reports.errors import ReportError

@@ -10,11 +10,12 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from harness import emulation, pass_calls
+from harness import pass_calls
 from harness.blame import Stages, StoppedError
 from harness.case_settings import CaseSettings
 from harness.cases import CaseError, Frozen
 from harness.kinds.kind import Context, Kind
+from harness.machine import emulation
 from harness.protocol import Library
 from harness.results import Result
 
@@ -90,9 +91,9 @@ class ModelKind(Kind):
         return run.in_full(context.lost)
 
     def _run_as_set(self, case: Frozen, settings: CaseSettings, context: Context) -> Result:
-        from harness import with_passes
         from harness.adapters import llvm
         from harness.adapters.builds import Build
+        from harness.kinds import with_passes
 
         run_of, name = partial(self._differential, case, context), context.settings.pipeline
         build = Build(llvm.target(context.settings), name.pipeline, name.passes)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from pathlib import PurePath, PurePosixPath
 
-from harness import emulation
+from harness.machine import emulation
 from matrix.cells.cell import Cell
 from matrix.cells.interpreter import Interpreter, Launch
 from matrix.cells.layer import Layer

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import harness
-from harness.mirror import BASE
+from harness.machine.mirror import BASE
 from harness.suites import FOLDERS
 from matrix.cells import locks
 from matrix.cells.cell import Cell
@@ -114,7 +114,7 @@ def harness_sources() -> dict[str, bytes]:
 @functools.cache
 def _harness_layer(python: str) -> Layer:
     files = tuple((f"harness/{path}", data) for path, data in harness_sources().items())
-    startup = ("sitecustomize.py", b"from harness import emulation\n\nemulation.start()\n")
+    startup = ("sitecustomize.py", b"from harness.machine import emulation\n\nemulation.start()\n")
     return Layer("harness", "the harness", files=(*files, startup), python=python)
 
 

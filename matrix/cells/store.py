@@ -15,7 +15,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock, Timeout
 
-from harness import mirror
+from harness.machine import mirror
 from matrix.cells import launch, layers
 from matrix.cells.cell import this_arch
 from matrix.cells.installers import hard_links, pruning

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from harness import local_paths
 from harness.cases import Case
 from harness.kinds import KINDS, TESTS
+from harness.machine import local_paths
 from matrix.case_store import CaseStore
 from matrix.cases import confinement
 from matrix.cells import layers, locks

@@ -12,13 +12,13 @@ from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from harness import cache_names
 from matrix.cells import layers
 from matrix.cells import selection as cells
 from matrix.cells.cell import Cell, this_arch
 from matrix.engines import daemon, images
 from matrix.engines.docker import DockerEngine
 from matrix.errors import MatrixError
+from matrix.host import cache_names
 from matrix.host.files import gigabytes, size_of
 from matrix.workspace import Workspace
 

@@ -8,7 +8,7 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness import cpu
+from harness.machine import cpu
 from matrix.cells import selection as cells
 from matrix.cells.cell import Cell
 from matrix.cells.layers import TORCH

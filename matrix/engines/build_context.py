@@ -11,7 +11,7 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from harness.mirror import BASE
+from harness.machine.mirror import BASE
 from matrix.cells import launch
 from matrix.cells.layer import Layer
 from matrix.config import DOCKER

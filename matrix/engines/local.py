@@ -13,7 +13,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from harness import process_tree
+from harness.machine import process_tree
 from matrix.cells import launch, layers
 from matrix.cells.cell import Cell, this_arch
 from matrix.cells.interpreter import Launch

@@ -71,7 +71,7 @@ class Standby:
             self._dismiss()
         for order in ordered:
             with suppress(BrokenError, OSError):  # the next attempt will meet the fault, and report it
-                arguments = ["-m", "harness.standby", *order.kinds]
+                arguments = ["-m", "harness.worker.standby", *order.kinds]
                 self._waiting.append((order, order.engine.start(order.released, arguments)))
 
     def _dismiss(self) -> None:

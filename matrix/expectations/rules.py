@@ -10,7 +10,8 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness import local_paths, suites
+from harness import suites
+from harness.machine import local_paths
 from harness.results import Mode, Outcome, Result, Stage
 from matrix.config import PACKAGE, Config, Table
 from matrix.config import load as load_config

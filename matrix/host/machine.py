@@ -8,7 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from harness import cpu
+from harness.machine import cpu
 from matrix.errors import UsageError
 from matrix.host.files import key_of
 

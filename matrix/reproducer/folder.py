@@ -9,11 +9,11 @@ from pathlib import Path
 
 import jinja2
 
-from harness import local_paths
 from harness.casefiles import companions
 from harness.cases import Files
 from harness.kinds import KINDS
 from harness.kinds.reproducer import ModelSteps
+from harness.machine import local_paths
 from matrix.cells import layers
 from matrix.errors import UsageError
 from matrix.reproducer.failure import Failure

@@ -12,8 +12,9 @@ import msgspec
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from harness import local_paths, messages, protocol
+from harness import messages, protocol
 from harness.kinds import PROBING
+from harness.machine import local_paths
 from harness.protocol import (
     CaseTask,
     Ending,
@@ -110,7 +111,7 @@ class WorkerConnection:
         self._groups_using_outside: set[str] = set()
         self._denied_groups: set[str] = set()
         warm = workspace.standby.take(workspace.config, self._engine, self.cell, self._kinds)
-        self._process = warm or self._engine.start(self.cell, ["-m", "harness.worker"])
+        self._process = warm or self._engine.start(self.cell, ["-m", "harness.worker.process"])
         self._send(Hello(settings, self.cell.tvm.files_to_hash))
 
     def facts(self) -> Facts:

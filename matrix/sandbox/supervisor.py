@@ -22,7 +22,8 @@ from typing import NoReturn
 
 from seccompy.notify import FdFlag, Listener
 
-from harness import messages, process_tree
+from harness import messages
+from harness.machine import process_tree
 from matrix.sandbox import restrictions
 from matrix.sandbox.calls import Call
 from matrix.sandbox.files import FileSupervisor

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness import local_paths
 from harness.cases import Case
+from harness.machine import local_paths
 from matrix.errors import UsageError
 from matrix.verify.change import drift
 from matrix.verify.change.doubt import Doubt

@@ -10,7 +10,7 @@ from matrix import config
 DYING = "import os, signal\nif {}:\n    os.kill(os.getpid(), signal.SIGILL)\n"
 CHECK = """
 import sys
-from harness import blas, cpu
+from harness.machine import blas, cpu
 sys.path.insert(0, sys.argv[1])
 cpu.features = lambda: frozenset(sys.argv[2:])
 print(blas.make_importable())

@@ -6,7 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
-from harness import local_paths, printed
+from harness import printed
+from harness.machine import local_paths
 from harness.results import Outcome, Result
 from matrix.expectations.rules import Rule
 from reports.run import CellInfo, CellRun, Plan

@@ -1,6 +1,6 @@
 import pytest
 
-from harness.machine_code import widest_vectors
+from harness.machine.machine_code import widest_vectors
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ which all processes share. A module is known by its source, so a copy in a layer
 It is copied into the run's folder, and uses only the standard library, since the cells run it too.
 """
 
-# Every Python imports this before `harness.emulation` has started, so it imports little.
+# Every Python imports this before `harness.machine.emulation` has started, so it imports little.
 # ruff: noqa: PTH110, PTH120, PTH123
 
 import _imp

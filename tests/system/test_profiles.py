@@ -1,7 +1,7 @@
 import onnx
 import pytest
 
-from harness import cpu
+from harness.machine import cpu
 from tests.kinds.test_settings import HEAD, VECTOR
 from tests.system.parts import model
 

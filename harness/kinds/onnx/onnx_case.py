@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import onnx
 
-from harness import local_paths, tensors
+from harness import tensors
 from harness.cases import DataSet, Frozen
+from harness.machine import local_paths
 from harness.tensors import Array
 
 

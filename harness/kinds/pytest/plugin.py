@@ -18,10 +18,10 @@ from typing import IO, Any
 
 import pytest
 
-from harness import local_paths, process_tree
 from harness.kinds.pytest import class_sources
 from harness.kinds.pytest.deaths import result_of_death
 from harness.kinds.pytest.missing_plugins import MissingPlugins
+from harness.machine import local_paths, process_tree
 from harness.protocol import Died
 from harness.results import Outcome, Result, Stage
 

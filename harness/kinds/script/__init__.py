@@ -58,7 +58,9 @@ class ScriptKind(Kind):
         if not (result.script and result.script.bridged):
             return Program.of_script(name, case.model)
         program = Program.of_script(name, case.model, first="bridge(lambda _: None)")
-        return replace(program, code=f"from harness.renamed import bridge\n{textwrap.dedent(program.code)}")
+        return replace(
+            program, code=f"from harness.kinds.renamed import bridge\n{textwrap.dedent(program.code)}"
+        )
 
     def load(self, context: Context) -> None:
         if importlib.util.find_spec("torch"):  # a cell has it only where some case needs it

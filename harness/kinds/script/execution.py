@@ -22,12 +22,16 @@ from typing import Any
 
 import numpy as np
 
-from harness import local_paths, printed, process, process_tree, renamed
+from harness import printed
+from harness.kinds import forked
 from harness.blame import first_lines
+from harness.kinds import renamed
 from harness.kinds.kind import Context
 from harness.kinds.script import hooks
 from harness.kinds.script.requirements import RequirementWatcher, UnmetRequirement
-from harness.process import Finished, Report
+from harness.machine import local_paths, process_tree
+from harness.kinds.forked import Finished
+from harness.kinds.forked import Report
 from harness.protocol import Died, Stalled
 from harness.results import Outcome, Result, ScriptRun, Stage
 
@@ -78,7 +82,7 @@ def execute(
             context.stages.enter(Stage.RUN)
 
         announce()
-        finished = process.run(
+        finished = forked.run(
             lambda report: _as_main(script, listen, report), context.settings.timeout, announce
         )
         return _conclude(finished, script.parent)

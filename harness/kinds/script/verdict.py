@@ -6,7 +6,7 @@ import os
 import signal
 from dataclasses import replace
 
-from harness import outside_files, process
+from harness.kinds import forked
 from harness.blame import Stages, StoppedError
 from harness.cases import Draft, Frozen
 from harness.kinds.kind import Context
@@ -14,6 +14,7 @@ from harness.kinds.onnx import ONNX
 from harness.kinds.script import execution, script_case
 from harness.kinds.script.capture import listener, selection
 from harness.kinds.torch import TORCH
+from harness.machine import outside_files
 from harness.protocol import Died
 from harness.results import Outcome, Result, Stage
 
@@ -43,7 +44,7 @@ def run(case: Frozen, context: Context) -> Result:
 def _judge(model: Frozen, context: Context) -> Result:
     """In a process of its own, so that a crash of TVM's does not lose what the script said."""
 
-    def work(report: process.Report) -> None:
+    def work(report: forked.Report) -> None:
         def announce(stage: Stage) -> None:
             report(stage)
             context.stages.enter(stage)
@@ -55,7 +56,7 @@ def _judge(model: Frozen, context: Context) -> Result:
             report(stopped.result)
 
     context.stages.enter(Stage.LOAD)
-    finished = process.run(work)
+    finished = forked.run(work)
     for result in finished.reported(Result):
         return replace(result, notes=model.notes + result.notes)
     ending, stage = finished.ending, [Stage.LOAD, *finished.reported(Stage)][-1]

@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness import outside_files
 from harness.case_settings import CaseSettings
 from harness.casefiles import companions, python_files
 from harness.casefiles.discovery import CaseFile, Folder
@@ -17,6 +16,7 @@ from harness.kinds.kind import Context, Isolation
 from harness.kinds.model import ModelKind
 from harness.kinds.reproducer import Reproducer
 from harness.kinds.torch import torch_files
+from harness.machine import outside_files
 from harness.results import Result
 
 if TYPE_CHECKING:

@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from harness import outside_files
 from harness.casefiles.discovery import CaseFile, Folder
 from harness.cases import Api, Draft, Files, Frozen, Recipe
 from harness.kinds.kind import Context, Isolation, Kind, Stacks
 from harness.kinds.reproducer import Reproducer
 from harness.kinds.tvmscript import module_case, module_files
+from harness.machine import outside_files
 from harness.results import Result
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from harness import tensors, with_passes
+from harness import tensors
 from harness.adapters import Adapter, llvm
 from harness.adapters.builds import Build, has_relax
 from harness.adapters.threads import use_threads
@@ -19,6 +19,7 @@ from harness.case_settings import CaseSettings
 from harness.cases import CaseError, Frozen
 from harness.differential import DifferentialRun
 from harness.judging.floats import DType
+from harness.kinds import with_passes
 from harness.kinds.kind import Context
 from harness.kinds.tvmscript import calling, freezing, module_case, needs
 from harness.kinds.tvmscript.parsing import Parsed

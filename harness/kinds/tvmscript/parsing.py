@@ -18,8 +18,8 @@ import numpy as np
 import tvm
 from tvm import relax, topi
 
-from harness import renamed
 from harness.cases import CaseError
+from harness.kinds import renamed
 from harness.kinds.tvmscript import spelling
 
 FILE = "tvmscript_case.py"

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from harness.mirror import BASE
+from harness.machine.mirror import BASE
 from harness.protocol import Facts
 from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Copy, Layer

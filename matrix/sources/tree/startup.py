@@ -40,7 +40,9 @@ class LibraryCheck:
 
 
 def start(settings: str) -> None:
-    importlib.import_module("harness.emulation").start()  # as the harness's sitecustomize, which this hides
+    importlib.import_module(
+        "harness.machine.emulation"
+    ).start()  # as the harness's sitecustomize, which this hides
     tree = json.loads(settings)
     # A child is started as sys.executable, and so without the loader and the folders that the tree needs.
     if "tvm_matrix_tree" not in sys._xoptions:

@@ -18,7 +18,7 @@ from harness.kinds.script import hooks
 from harness.kinds.script.capture import executors, onnx_models
 from harness.kinds.script.capture.imported import Feed, Imported
 from harness.kinds.script.capture.selection import MOST_FEEDS, MOST_MODELS, Captured, Missed, Source
-from harness.process import Report
+from harness.kinds.forked import Report
 
 
 def install(report: Report) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from harness.cases import MADE_UP, Frozen
-from harness.process import Finished
+from harness.kinds.forked import Finished
 
 MOST_MODELS = 32
 MOST_FEEDS = 16  # of one model

@@ -1,6 +1,6 @@
 """Notes which Python lines of the tvm package a case runs. Standard library only.
 
-`python -m harness.tracing DESCRIPTOR MODULE...` notes those that importing the modules runs.
+`python -m harness.worker.tracing DESCRIPTOR MODULE...` notes those that importing the modules runs.
 """
 
 from __future__ import annotations

@@ -14,11 +14,14 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from harness import adapters, cpu, opened_files, outside_files, process, tensors, tracing
+from harness import adapters
+from harness.kinds import forked
+from harness import tensors
 from harness.blame import Stages, StoppedError
 from harness.cases import Bundle, CaseError, Draft, Frozen
 from harness.kinds import KINDS, PROBING
 from harness.kinds.kind import Context
+from harness.machine import cpu, opened_files, outside_files
 from harness.protocol import (
     Collect,
     Collected,
@@ -49,6 +52,7 @@ from harness.protocol import (
     TraceImports,
 )
 from harness.results import Outcome, Result, Stage
+from harness.worker import tracing
 
 
 class RequestHandler:
@@ -170,14 +174,14 @@ def _list_opened(request: ListOpened, context: Context) -> Names:
     case = request.unpacked()
     silent = replace(context, stages=Stages(lambda _: None))
 
-    def run(_: process.Report) -> None:
+    def run(_: forked.Report) -> None:
         if request.freezing:
             draft = Draft(case.kind, case.model.decode(), request.bundle, case.layers, case.options)
             _collect(Collect(draft), silent)
         _try(Run(request.case), silent)
 
     def run_in_a_fork() -> None:
-        process.run(run, 2 * context.settings.timeout, lambda: context.stages.enter(Stage.RUN))
+        forked.run(run, 2 * context.settings.timeout, lambda: context.stages.enter(Stage.RUN))
 
     return Names(opened_files.during(run_in_a_fork, request.bundle.files))
 

@@ -1,4 +1,4 @@
-"""A worker that starts before its patch is known: `python -m harness.standby KIND...`.
+"""A worker that starts before its patch is known: `python -m harness.worker.standby KIND...`.
 
 It runs the released TVM through a mirror, and warms up in steps, each in a fork of the one before. When the
 patch comes, it is laid into the mirror. A process that has so much as looked for one of the patched modules
@@ -17,10 +17,12 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from harness import blas, messages, mirror, worker
+from harness import messages
 from harness.cases import Api
 from harness.kinds import KINDS, PROBING
+from harness.machine import blas, mirror
 from harness.protocol import Load, Role, Settings
+from harness.worker import process
 
 _UNFIT = 99  # the exit code of a process that leaves the work to its parent
 _MODULE = """
@@ -96,7 +98,7 @@ def _module_of(name: str) -> str:
 def _steps(kinds: Sequence[str]) -> Iterator[Callable[[], None]]:
     """Each loads more of TVM than the one before. The frontends, which change most often, come last."""
     from harness import adapters
-    from harness.requests import RequestHandler
+    from harness.worker.requests import RequestHandler
 
     settings = Settings("full", platform.machine())
 
@@ -131,7 +133,7 @@ def _warm_up(kinds: Sequence[str], imports: ImportLog) -> None:
 
 
 def main() -> None:
-    requests, replies = worker.begin()
+    requests, replies = process.begin()
     tvm, imports = MirroredTvm(Path("patched").absolute()), ImportLog()
     if not blas.make_importable():
         _warm_up(sys.argv[1:], imports)
@@ -141,7 +143,7 @@ def main() -> None:
         os._exit(0)
     if not tvm.leaves_alone(imports.names, patch):
         os._exit(_UNFIT)
-    worker.serve(requests, replies)
+    process.serve(requests, replies)
 
 
 if __name__ == "__main__":

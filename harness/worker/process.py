@@ -1,4 +1,4 @@
-"""The process that the host talks to: `python -m harness.worker`.
+"""The process that the host talks to: `python -m harness.worker.process`.
 
 It loads the libraries once, then hands each task to a forked child and never runs a case itself. So a
 crash or a hang costs a fork, not another start under QEMU, and a fresh process is as cheap.
@@ -18,7 +18,8 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from harness import blas, messages, process_tree, protocol
+from harness import messages, protocol
+from harness.machine import blas, process_tree
 from harness.protocol import (
     Died,
     Hello,
@@ -138,7 +139,9 @@ class Supervisor:
         if isinstance(request, Hello):
             if problem := blas.make_importable():
                 return Refused(problem)
-            from harness.requests import RequestHandler  # here, so that the host hears of a failed import
+            from harness.worker.requests import (
+                RequestHandler,
+            )  # here, so that the host hears of a failed import
 
             self._timeout = request.settings.timeout
             self._handler = RequestHandler(request.settings)

@@ -18,7 +18,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, NoReturn, TypeVar
 
-from harness import process_tree
+from harness.machine import process_tree
 from harness.protocol import Died, Raised, Stalled
 
 T = TypeVar("T")

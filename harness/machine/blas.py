@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import signal
 
-from harness import cpu
+from harness.machine import cpu
 
 
 def make_importable() -> str:

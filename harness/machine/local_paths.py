@@ -26,7 +26,7 @@ T = TypeVar("T")
 _IDENTIFIERS = {"id", "case", "cell", "cells", "cases", "named", "optional", "unplanned"}
 # Fields that a command must be able to use again.
 _ARGUMENTS = {"rerun", "path"}
-_INSTALLED = Path(__file__).parents[1]
+_INSTALLED = Path(__file__).parents[2]
 
 _given: set[Path] = set()
 

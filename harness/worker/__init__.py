@@ -1,0 +1,1 @@
+"""The process that the host talks to, with its forks and the requests that they answer."""
