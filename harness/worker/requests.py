@@ -14,12 +14,10 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
-from harness import adapters
-from harness.kinds import forked
-from harness import tensors
+from harness import adapters, tensors
 from harness.blame import Stages, StoppedError
 from harness.cases import Bundle, CaseError, Draft, Frozen
-from harness.kinds import KINDS, PROBING
+from harness.kinds import KINDS, PROBING, forked
 from harness.kinds.kind import Context
 from harness.machine import cpu, opened_files, outside_files
 from harness.protocol import (

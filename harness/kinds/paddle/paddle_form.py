@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from harness import tensors
-from harness.casefiles.model_data import ModelData
+from harness.casefiles.data.model_data import ModelData
 from harness.cases import CaseError, Frozen
 from harness.kinds.graph import Form, Graph, Node, constant_values
 from harness.kinds.paddle import paddle_files, programs, weight_files

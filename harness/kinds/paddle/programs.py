@@ -9,7 +9,7 @@ import numpy as np
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory  # type: ignore[import-untyped]
 
 from harness import tensors
-from harness.casefiles.ports import Port
+from harness.casefiles.data.ports import Port
 
 # Of Paddle's framework.proto. By message, each field's number and type, with a star if it is repeated.
 _MESSAGES = {

@@ -8,7 +8,7 @@ from typing import Any
 import paddle
 
 from harness import tensors
-from harness.casefiles.model_data import ModelData
+from harness.casefiles.data.model_data import ModelData
 from harness.cases import Frozen
 from harness.kinds.paddle import paddle_files
 from harness.tensors import Array

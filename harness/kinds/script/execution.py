@@ -23,15 +23,13 @@ from typing import Any
 import numpy as np
 
 from harness import printed
-from harness.kinds import forked
 from harness.blame import first_lines
-from harness.kinds import renamed
+from harness.kinds import forked, renamed
+from harness.kinds.forked import Finished, Report
 from harness.kinds.kind import Context
 from harness.kinds.script import hooks
 from harness.kinds.script.requirements import RequirementWatcher, UnmetRequirement
 from harness.machine import local_paths, process_tree
-from harness.kinds.forked import Finished
-from harness.kinds.forked import Report
 from harness.protocol import Died, Stalled
 from harness.results import Outcome, Result, ScriptRun, Stage
 

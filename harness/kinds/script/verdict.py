@@ -6,9 +6,9 @@ import os
 import signal
 from dataclasses import replace
 
-from harness.kinds import forked
 from harness.blame import Stages, StoppedError
 from harness.cases import Draft, Frozen
+from harness.kinds import forked
 from harness.kinds.kind import Context
 from harness.kinds.onnx import ONNX
 from harness.kinds.script import execution, script_case

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from harness import tensors
-from harness.casefiles.model_data import ModelData
+from harness.casefiles.data.model_data import ModelData
 from harness.cases import CaseError, Frozen
 from harness.kinds.graph import Form, Graph, Inspector, Node, constant_values
 from harness.kinds.tflite import outline, tflite_files

@@ -11,7 +11,7 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from harness.casefiles.model_data import ModelData
+from harness.casefiles.data.model_data import ModelData
 from harness.cases import Frozen
 from harness.kinds.tflite import runtime, tflite_files
 from harness.tensors import Array, decode

@@ -14,10 +14,11 @@ import numpy as np
 from harness import tensors
 from harness.adapters.builds import to_numpy
 from harness.casefiles import limits
-from harness.casefiles.array_files import Stored
-from harness.casefiles.data_files import DataFiles
-from harness.casefiles.given_data import GivenData
-from harness.casefiles.ports import Dimension, Port
+from harness.casefiles.data.array_files import Stored
+from harness.casefiles.data.data_files import DataFiles
+from harness.casefiles.data.given_data import GivenData
+from harness.casefiles.data.ports import Dimension
+from harness.casefiles.data.ports import Port
 from harness.cases import CaseError
 from harness.kinds.tvmscript import signature
 from harness.kinds.tvmscript.signature import OPEN_SIZE, Size, Slot

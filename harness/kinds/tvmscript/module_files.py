@@ -73,8 +73,8 @@ def read(case: CaseFile) -> Draft:
 
 def _data(case: CaseFile, tree: ast.Module) -> tuple[Files, list[list[object]]]:
     """The files that hold its inputs. Only a cell learns the signature, and so matches them with it."""
-    from harness.casefiles import data_files
-    from harness.casefiles.ports import Port
+    from harness.casefiles.data import data_files
+    from harness.casefiles.data.ports import Port
 
     names = dict.fromkeys(_parameters(tree)) or ["input"]
     sets, _ = data_files.find(case, [Port(name, None, None, "tensor") for name in names])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from harness.casefiles.ports import Port
+from harness.casefiles.data.ports import Port
 from harness.kinds.onnx.reading.inference import Shape, ShapeInference, Shapes
 
 _BATCH, _LENGTH, _SIDE = 2, 8, 32

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from harness.casefiles import limits, model_data
+from harness.casefiles import limits
+from harness.casefiles.data import model_data
 from harness.casefiles.discovery import CaseFile
 from harness.cases import CaseError, Frozen
 from harness.kinds.onnx import containers, onnx_case

@@ -13,7 +13,7 @@ import onnx
 
 from harness import tensors
 from harness.casefiles import discovery, limits
-from harness.casefiles.ports import Port
+from harness.casefiles.data.ports import Port
 from harness.cases import CaseError
 from harness.kinds.onnx.reading import input_shapes, input_uses, steering
 from harness.kinds.onnx.reading.inference import ShapeInference, Shapes, attribute

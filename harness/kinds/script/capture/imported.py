@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from harness.casefiles.ports import Port
+from harness.casefiles.data.ports import Port
 from harness.cases import Frozen
 from harness.tensors import Array
 

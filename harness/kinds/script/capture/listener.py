@@ -12,13 +12,13 @@ import numpy as np
 
 from harness import tensors
 from harness.blame import first_lines
-from harness.casefiles.ports import Port
+from harness.casefiles.data.ports import Port
 from harness.cases import Frozen
+from harness.kinds.forked import Report
 from harness.kinds.script import hooks
 from harness.kinds.script.capture import executors, onnx_models
 from harness.kinds.script.capture.imported import Feed, Imported
 from harness.kinds.script.capture.selection import MOST_FEEDS, MOST_MODELS, Captured, Missed, Source
-from harness.kinds.forked import Report
 
 
 def install(report: Report) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
-from harness.casefiles.ports import Port
+from harness.casefiles.data.ports import Port
 from harness.kinds.script import hooks
 from harness.kinds.script.capture import torch_source, torchscript
 from harness.kinds.script.capture.imported import Feed, Imported, OnImport

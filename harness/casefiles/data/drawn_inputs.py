@@ -10,7 +10,7 @@ import numpy as np
 
 from harness import tensors
 from harness.casefiles import limits
-from harness.casefiles.ports import Port
+from harness.casefiles.data.ports import Port
 from harness.tensors import Array
 
 SEED = 0
