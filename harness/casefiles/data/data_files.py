@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.casefiles.data import unused_data
+from harness.casefiles.data.ports import Port, plain
 from harness.casefiles.discovery import CaseFile
 from harness.casefiles.file_names import ARRAY_SUFFIXES, INPUT, OUTPUT
 from harness.casefiles.folders import Folder, stem
-from harness.casefiles.data.ports import Port
-from harness.casefiles.data.ports import plain
 from harness.cases import CaseError
 
 _NUMBERED = re.compile(r"(?:inputs?|arr|arg|in)?[_-]?(\d+)|inputs?", re.IGNORECASE)

@@ -11,11 +11,9 @@ import numpy as np
 
 from harness import tensors
 from harness.casefiles.data import data_files
-from harness.casefiles.data.array_files import Reader
-from harness.casefiles.data.array_files import Stored
+from harness.casefiles.data.array_files import Reader, Stored
 from harness.casefiles.data.data_files import DataFiles
-from harness.casefiles.data.ports import Port
-from harness.casefiles.data.ports import plain
+from harness.casefiles.data.ports import Port, plain
 from harness.cases import CaseError
 from harness.tensors import Array
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness import tensors
-from harness.casefiles.data import data_files
 from harness.casefiles import limits
-from harness.casefiles.discovery import CaseFile
+from harness.casefiles.data import data_files
 from harness.casefiles.data.given_data import GivenData
 from harness.casefiles.data.ports import Port
+from harness.casefiles.discovery import CaseFile
 from harness.cases import DataSet
 from harness.tensors import Array
 

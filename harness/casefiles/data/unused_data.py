@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from harness.casefiles import file_names
+from harness.casefiles.data.ports import Port, plain
 from harness.casefiles.file_names import ARCHIVE_SUFFIXES, ARRAY_SUFFIXES, DATA, INPUT, OUTPUT, WEIGHTS
 from harness.casefiles.folders import Folder, head, head_text, stem
-from harness.casefiles.data.ports import Port
-from harness.casefiles.data.ports import plain
 
 _FOR_ARRAYS = {
     *ARRAY_SUFFIXES,

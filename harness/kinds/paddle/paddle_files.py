@@ -9,15 +9,12 @@ from typing import Any
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
-from harness.casefiles.data import drawn_inputs
 from harness.casefiles import limits
-from harness.casefiles.data import model_data
-from harness.casefiles.discovery import CaseFile
-from harness.casefiles.data.drawn_inputs import POSITIVE
-from harness.casefiles.data.drawn_inputs import WITHIN_ONE
-from harness.casefiles.data.drawn_inputs import Range
+from harness.casefiles.data import drawn_inputs, model_data
+from harness.casefiles.data.drawn_inputs import POSITIVE, WITHIN_ONE, Range
 from harness.casefiles.data.model_data import ModelData
 from harness.casefiles.data.ports import Port
+from harness.casefiles.discovery import CaseFile
 from harness.cases import CaseError, Frozen
 from harness.kinds.paddle import programs, weight_files
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from harness.casefiles import limits
-from harness.casefiles.folders import stem
 from harness.casefiles.data.ports import Port
+from harness.casefiles.folders import stem
 from harness.cases import CaseError
 from harness.kinds.paddle import programs
 from harness.tensors import Array

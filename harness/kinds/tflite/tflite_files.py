@@ -7,13 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.casefiles.data import drawn_inputs
 from harness.casefiles import limits
-from harness.casefiles.data import model_data
-from harness.casefiles.discovery import CaseFile
+from harness.casefiles.data import drawn_inputs, model_data
 from harness.casefiles.data.drawn_inputs import Range
 from harness.casefiles.data.model_data import ModelData
 from harness.casefiles.data.ports import Port
+from harness.casefiles.discovery import CaseFile
 from harness.cases import CaseError, Frozen
 from harness.kinds.tflite import outline
 from harness.kinds.tflite.outline import Outline, Subgraph

@@ -17,8 +17,7 @@ from harness.casefiles import limits
 from harness.casefiles.data.array_files import Stored
 from harness.casefiles.data.data_files import DataFiles
 from harness.casefiles.data.given_data import GivenData
-from harness.casefiles.data.ports import Dimension
-from harness.casefiles.data.ports import Port
+from harness.casefiles.data.ports import Dimension, Port
 from harness.cases import CaseError
 from harness.kinds.tvmscript import signature
 from harness.kinds.tvmscript.signature import OPEN_SIZE, Size, Slot

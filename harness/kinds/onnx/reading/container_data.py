@@ -10,8 +10,8 @@ import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 
 from harness import tensors
-from harness.casefiles.data import data_files
 from harness.casefiles import limits
+from harness.casefiles.data import data_files
 from harness.casefiles.data.array_files import Reader
 from harness.casefiles.discovery import CaseFile
 from harness.cases import CaseError, Frozen

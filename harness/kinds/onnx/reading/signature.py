@@ -5,8 +5,7 @@ from __future__ import annotations
 import onnx
 
 from harness import tensors
-from harness.casefiles.data.ports import Dimension
-from harness.casefiles.data.ports import Port
+from harness.casefiles.data.ports import Dimension, Port
 
 _NAMELESS = ("", "?", "*", "None", "-1")  # exporters write these for sizes that have nothing in common
 
