@@ -123,7 +123,7 @@ class Evidence:
     error_map: ErrorMap | None = None
 
 
-class Finding(StrEnum):
+class LocationKind(StrEnum):
     """What came of looking for a model's first wrong node."""
 
     ALONE = "alone"  # it fails by itself, given right inputs
@@ -134,7 +134,7 @@ class Finding(StrEnum):
 
 @dataclass(frozen=True)
 class Location:
-    finding: Finding
+    finding: LocationKind
     nodes: int = 0  # in the model
     position: int = 0  # of the node, from 1
     operator: str = ""

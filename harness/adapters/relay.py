@@ -19,7 +19,7 @@ from harness.tensors import BFLOAT16, Array
 
 
 @dataclass(frozen=True)
-class Compiled:
+class RelayExecutable:
     """The graph executor where it can serve, since the VM compiles wide kernels far more slowly."""
 
     module: Any
@@ -39,35 +39,37 @@ class Relay:
     def describe(self) -> tuple[str, str]:
         return llvm.describe(self._settings)
 
-    def compile(self, module: Any) -> Compiled:
+    def compile(self, module: Any) -> RelayExecutable:
         return compile_module(module, llvm.target(self._settings))
 
-    def assembly(self, compiled: Compiled) -> str:
+    def assembly(self, compiled: RelayExecutable) -> str:
         kernels = compiled.module._collect_from_import_tree(lambda module: module.type_key == "llvm")
         return "\n".join(module.get_source("asm") for module in kernels)
 
-    def runner(self, compiled: Compiled) -> Runner:
+    def runner(self, compiled: RelayExecutable) -> Runner:
         return load(compiled)
 
-    def save(self, compiled: Compiled) -> Library:
+    def save(self, compiled: RelayExecutable) -> Library:
         code = llvm.save(compiled.module, self._settings.target_arch)
         return {"code": code, "parameters": compiled.parameters, "uses_vm": compiled.uses_vm}
 
     def restore(self, library: Library) -> Runner:
-        return self.runner(Compiled(llvm.restore(library["code"]), library["parameters"], library["uses_vm"]))
+        return self.runner(
+            RelayExecutable(llvm.restore(library["code"]), library["parameters"], library["uses_vm"])
+        )
 
 
-def compile_module(module: Any, target: Any) -> Compiled:
+def compile_module(module: Any, target: Any) -> RelayExecutable:
     program, weights = module
     program = relay.transform.InferType()(relay.transform.DynamicToStatic()(program))
     names = [str(item.name_hint) for item in program["main"].params if item.name_hint not in weights]
     with tvm.transform.PassContext(opt_level=3):
         if _needs_vm(program["main"]):
-            return Compiled(relay.vm.compile(program, target, params=weights).mod, names, uses_vm=True)
-        return Compiled(relay.build(program, target, params=weights).module, names, uses_vm=False)
+            return RelayExecutable(relay.vm.compile(program, target, params=weights).mod, names, uses_vm=True)
+        return RelayExecutable(relay.build(program, target, params=weights).module, names, uses_vm=False)
 
 
-def load(compiled: Compiled) -> Runner:
+def load(compiled: RelayExecutable) -> Runner:
     def wanted(inputs: Mapping[str, Array]) -> dict[str, Any]:
         return {name: _to_tvm(inputs[name]) for name in compiled.parameters}
 

@@ -21,7 +21,7 @@ _AS_FAR = 1.05  # times the reference's error
 _IMPRECISE = 0.1  # of the value: a reference that is further off is wrong, not just imprecise
 
 
-class Finding(IntEnum):
+class ElementVerdict(IntEnum):
     """What is true of one element, from best to worst."""
 
     AGREES = 0
@@ -54,8 +54,8 @@ class Comparison:
     gain: float = 0.0  # where it is this that makes the elements wrong
 
     @property
-    def finding(self) -> Finding:
-        return Finding(int(self.findings.max(initial=0)))
+    def finding(self) -> ElementVerdict:
+        return ElementVerdict(int(self.findings.max(initial=0)))
 
     def with_arbiter(self, values: Array) -> Array:
         """Where `values` is on the arbiter's side: as close as a pass, or as rounding explains."""
@@ -81,7 +81,7 @@ def compare(
         arbiter and not tolerance.identical(actual, reference).all() and arbiter.moves_only(position)
     )
     differing = ~tolerance.agrees(actual, reference, exact=exact)
-    findings = np.where(differing, Finding.WRONG, Finding.AGREES).astype(np.uint8)
+    findings = np.where(differing, ElementVerdict.WRONG, ElementVerdict.AGREES).astype(np.uint8)
     comparison = Comparison(actual, reference, stored, exact, differing, findings)
     contested = np.zeros_like(differing)
     if stored is not None:
@@ -93,7 +93,7 @@ def compare(
     is_copied = exact and actual.dtype in FLOATS
     if rounding and comparison.estimate is None and not is_copied:
         if differing.any():
-            findings[differing & rounding(position, actual, reference)] = Finding.ROUNDING
+            findings[differing & rounding(position, actual, reference)] = ElementVerdict.ROUNDING
         if stored is not None and contested.any():
             contested = contested & ~rounding(position, stored, reference)
     if stored is not None:
@@ -111,9 +111,11 @@ def _ask_arbiter(comparison: Comparison, arbiter: Arbiter, position: int) -> Non
     if _close_call(comparison, estimate, arbiter.may_jump):
         arbiter.evaluate(MORE_PROBES)
         comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
-    if comparison.finding is not Finding.WRONG and (gain := _undue_gain(comparison, arbiter, position)):
+    if comparison.finding is not ElementVerdict.WRONG and (
+        gain := _undue_gain(comparison, arbiter, position)
+    ):
         comparison.gain = gain
-        comparison.findings[comparison.findings == Finding.ROUNDING] = Finding.WRONG
+        comparison.findings[comparison.findings == ElementVerdict.ROUNDING] = ElementVerdict.WRONG
 
 
 def _estimate(arbiter: Arbiter, position: int, like: Array) -> Estimate:
@@ -128,7 +130,7 @@ def _undue_gain(comparison: Comparison, arbiter: Arbiter, position: int) -> floa
     """By how much TVM's 16-bit floats are too large as a whole, if neither rounding nor the reference is."""
     actual, estimate = comparison.actual, comparison.estimate
     is_coarse = actual.dtype in FLOATS and actual.itemsize == 2
-    if not (is_coarse and estimate and (comparison.findings == Finding.ROUNDING).any()):
+    if not (is_coarse and estimate and (comparison.findings == ElementVerdict.ROUNDING).any()):
         return 0.0
     ours, theirs = (Gain.of(floats.widen(each), estimate.value) for each in (actual, comparison.reference))
     if not ours.is_marked(actual.dtype) or abs(ours.value) <= _NO_WORSE * abs(theirs.value):
@@ -151,16 +153,22 @@ def _arbitrate(comparison: Comparison, estimate: Estimate, input_scale: float) -
             tvm_right,
             arbiter_alone,
         ],
-        [Finding.AGREES, Finding.UNDEFINED, Finding.ROUNDING, Finding.REFERENCE_OFF, Finding.ARBITER_ALONE],
-        Finding.WRONG,
+        [
+            ElementVerdict.AGREES,
+            ElementVerdict.UNDEFINED,
+            ElementVerdict.ROUNDING,
+            ElementVerdict.REFERENCE_OFF,
+            ElementVerdict.ARBITER_ALONE,
+        ],
+        ElementVerdict.WRONG,
     ).astype(np.uint8)
-    if (findings == Finding.WRONG).any() and not comparison.exact:
-        findings[(findings == Finding.WRONG) & _agrees_before_widening(comparison, estimate)] = (
-            Finding.ROUNDING
+    if (findings == ElementVerdict.WRONG).any() and not comparison.exact:
+        findings[(findings == ElementVerdict.WRONG) & _agrees_before_widening(comparison, estimate)] = (
+            ElementVerdict.ROUNDING
         )
-    wrong = findings == Finding.WRONG
+    wrong = findings == ElementVerdict.WRONG
     if wrong.any() and not comparison.exact and not reference_right.all():
-        findings[wrong & _no_worse(comparison, estimate, input_scale)] = Finding.BOTH_OFF
+        findings[wrong & _no_worse(comparison, estimate, input_scale)] = ElementVerdict.BOTH_OFF
     return findings
 
 
@@ -198,7 +206,7 @@ def _no_worse(comparison: Comparison, estimate: Estimate, input_scale: float) ->
 
 def _close_call(comparison: Comparison, estimate: Estimate, may_jump: bool) -> bool:
     """Whether more probes could clear every element that rounding does not explain yet."""
-    unexplained = comparison.findings > Finding.ROUNDING
+    unexplained = comparison.findings > ElementVerdict.ROUNDING
     distant = unexplained
     if not comparison.exact:
         distant = distant & ~tolerance.within(
@@ -218,5 +226,7 @@ def _hear_stored(comparison: Comparison, stored: Array, contested: Array, arbite
         ~reference_right | arbiter_alone
     )
     findings = comparison.findings
-    disputed = contested & ((findings <= Finding.ROUNDING) | ((findings == Finding.WRONG) & backed))
-    return np.where(disputed, Finding.STORED_OFF, findings).astype(np.uint8)
+    disputed = contested & (
+        (findings <= ElementVerdict.ROUNDING) | ((findings == ElementVerdict.WRONG) & backed)
+    )
+    return np.where(disputed, ElementVerdict.STORED_OFF, findings).astype(np.uint8)

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from harness.judging import floats, tolerance
-from harness.judging.comparison import Comparison, Finding
+from harness.judging.comparison import Comparison, ElementVerdict
 from harness.results import Element, ErrorMap, Evidence
 from harness.tensors import FLOATS, NARROW, Array
 
@@ -15,13 +15,15 @@ _WORST = 5
 _GRID = 32
 
 _CLAIMS = {
-    Finding.ROUNDING: "{differ} from {reference} by rounding alone",
-    Finding.REFERENCE_OFF: "{differ} because {reference} is off",
-    Finding.STORED_OFF: "{differ} between {reference} and the stored output",
-    Finding.UNDEFINED: "{differ} where the operator's result is undefined",
-    Finding.ARBITER_ALONE: "{differ} from {reference} by mere rounding, but the arbiter is with neither",
-    Finding.BOTH_OFF: "{be} off in TVM, but {reference} is as far off",
-    Finding.WRONG: "{be} wrong",
+    ElementVerdict.ROUNDING: "{differ} from {reference} by rounding alone",
+    ElementVerdict.REFERENCE_OFF: "{differ} because {reference} is off",
+    ElementVerdict.STORED_OFF: "{differ} between {reference} and the stored output",
+    ElementVerdict.UNDEFINED: "{differ} where the operator's result is undefined",
+    ElementVerdict.ARBITER_ALONE: (
+        "{differ} from {reference} by mere rounding, but the arbiter is with neither"
+    ),
+    ElementVerdict.BOTH_OFF: "{be} off in TVM, but {reference} is as far off",
+    ElementVerdict.WRONG: "{be} wrong",
 }
 
 
@@ -48,7 +50,7 @@ def gather(comparison: Comparison, output: str, arbiter: str) -> Evidence:
         shape=actual.shape,
         elements=actual.size,
         differing=int(comparison.differing.sum()),
-        wrong=int((comparison.findings == Finding.WRONG).sum()),
+        wrong=int((comparison.findings == ElementVerdict.WRONG).sum()),
         nan_mismatches=nans,
         inf_mismatches=infinities,
         max_error=floats.largest(gap),
@@ -141,14 +143,14 @@ def _ulps(values: Array, truth: Array) -> float | None:
 def _worst(comparison: Comparison) -> list[tuple[int, ...]]:
     """The elements with the worst finding, those that miss by the most allowances first."""
     finding, estimate = comparison.finding, comparison.estimate
-    if finding is Finding.AGREES:
+    if finding is ElementVerdict.AGREES:
         return []
     other = comparison.actual
-    if finding is Finding.STORED_OFF and comparison.stored is not None:
+    if finding is ElementVerdict.STORED_OFF and comparison.stored is not None:
         other = comparison.stored
     places = np.flatnonzero(comparison.findings == finding)
     misses = _distance(other.ravel()[places], comparison.reference.ravel()[places])
-    if estimate is not None and not comparison.exact and finding is Finding.WRONG:
+    if estimate is not None and not comparison.exact and finding is ElementVerdict.WRONG:
         allowance = estimate.allowance.ravel()[places]
         # A true zero has next to no allowance, and would always come first.
         misses = misses / np.where(estimate.value.ravel()[places] == 0, allowance.max(), allowance)

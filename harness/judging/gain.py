@@ -14,13 +14,13 @@ import numpy as np
 from harness.judging import floats
 from harness.judging.floats import DType
 from harness.judging.noise import Compute, Probe, Value
-from harness.judging.rules import Kind, OperatorRule
+from harness.judging.rules import OperatorRule, RoundingKind
 from harness.tensors import Array
 
 _FEW_EPSILONS = 4
 _STANDARD_ERRORS = 6
 _FEWEST_ELEMENTS = 16  # that carry the tensor's weight. Fewer can well err in one direction
-_SUMS = (Kind.SUM, Kind.STATISTIC, Kind.SOFTMAX)
+_SUMS = (RoundingKind.SUM, RoundingKind.STATISTIC, RoundingKind.SOFTMAX)
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ def _epsilons(rule: OperatorRule, operands: Sequence[Value], compute: Compute) -
     if not result.is_float:
         return 0.5
     shared_sign = 1.0
-    if rule.kind is Kind.SUM:
+    if rule.kind is RoundingKind.SUM:
         sizes = compute([np.asarray(np.abs(item.data)) if item.is_float else item.data for item in operands])
         shared_sign = min(1.0, _energy(result.data) / (_energy(sizes[0].data) or 1))
     return 0.5 + shared_sign * max(1.0, rule.terms(data, result.data)) / 8

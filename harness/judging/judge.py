@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.judging import evidence
 from harness.judging.arbiter import STAND_IN, Arbiter, NoArbiter
-from harness.judging.comparison import Finding, compare
+from harness.judging.comparison import ElementVerdict, compare
 from harness.judging.randomness import Randomness
 from harness.judging.tolerance import Tolerance
 from harness.results import Evidence, Outcome, Result, Stage, undecided_result
@@ -149,7 +149,7 @@ class _Output:
             arbiter_alone=reference_name == STAND_IN,
         )
         figures = evidence.gather(comparison, self.name, _title(self._arbiter) if self._arbiter else "")
-        if comparison.finding is Finding.AGREES:
+        if comparison.finding is ElementVerdict.AGREES:
             return Result(Outcome.PASS, evidence=figures)
         outcome = comparison.finding.outcome
         return Result(
@@ -157,7 +157,7 @@ class _Output:
             evidence.sentence(comparison, figures, reference_name),
             evidence=figures,
             with_arbiter=outcome is Outcome.DISPUTED
-            and comparison.finding is not Finding.UNDEFINED
+            and comparison.finding is not ElementVerdict.UNDEFINED
             and bool(comparison.with_arbiter(actual).all()),
         )
 

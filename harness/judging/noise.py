@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.judging import floats
 from harness.judging.floats import DType
-from harness.judging.rules import Kind, OperatorRule
+from harness.judging.rules import OperatorRule, RoundingKind
 from harness.tensors import Array
 
 _LOUDEST = 1 / 32  # of a value. A float16 sum that loses more than a few times this is no longer "rounding".
@@ -95,7 +95,7 @@ class Nominal(Evaluation):
         self, key: Hashable, rule: OperatorRule, operands: Sequence[Value], compute: Compute
     ) -> list[Value]:
         results = super().step(key, rule, operands, compute)
-        if rule.kind in (Kind.SUM, Kind.STATISTIC) and _are_short(operands):
+        if rule.kind in (RoundingKind.SUM, RoundingKind.STATISTIC) and _are_short(operands):
             self._growths[key] = _growth(rule, operands, results[0].data, most_distinct=_TIES)
         return [
             Value(floats.rounded(result.data, result.dtype), result.dtype)
@@ -124,26 +124,26 @@ class Probe(Evaluation):
     ) -> list[Value]:
         data = [operand.data for operand in operands]
         has_floats = any(operand.dtype is not None for operand in operands)
-        if rule.kind.is_exact or not (has_floats or rule.kind in (Kind.ROUNDED, Kind.SMOOTH)):
-            self.may_jump |= self.disturbed and has_floats and rule.kind is not Kind.MOVE
+        if rule.kind.is_exact or not (has_floats or rule.kind in (RoundingKind.ROUNDED, RoundingKind.SMOOTH)):
+            self.may_jump |= self.disturbed and has_floats and rule.kind is not RoundingKind.MOVE
             return compute(data)
         growth = Growth(1, 1)
-        if rule.kind in (Kind.SUM, Kind.STATISTIC, Kind.SOFTMAX):
+        if rule.kind in (RoundingKind.SUM, RoundingKind.STATISTIC, RoundingKind.SOFTMAX):
             if key not in self._growths:
                 self._growths[key] = _growth(rule, operands, compute(data)[0].data)
             growth = self._growths[key]
             if growth == _EXACT_SUM:
-                rule = OperatorRule(Kind.ROUNDED)  # a mean still divides
-        if rule.kind is Kind.INTERPOLATION:
+                rule = OperatorRule(RoundingKind.ROUNDED)  # a mean still divides
+        if rule.kind is RoundingKind.INTERPOLATION:
             data[0] = self._resampled(operands)
-        elif rule.kind is not Kind.ROUNDED:
+        elif rule.kind is not RoundingKind.ROUNDED:
             data = [self._operand(operand, growth.operands) for operand in operands]
         results = compute(data)
         floor = rule.cancels(data, results[0].data) if rule.cancels else 0.0
         return [self._result(result, rule.kind, growth.result, floor) for result in results]
 
     def constant(self, number: float, dtype: DType) -> float:
-        return float(self._result(Value(np.asarray(number), dtype), Kind.ROUNDED, 1, 0.0).data)
+        return float(self._result(Value(np.asarray(number), dtype), RoundingKind.ROUNDED, 1, 0.0).data)
 
     def _operand(self, operand: Value, growth: float) -> Any:
         if not operand.is_float or operand.dtype is None:
@@ -155,20 +155,20 @@ class Probe(Evaluation):
         # Whole numbers are the edges of domains, and exponents: acos(1) and (-2)**3 must not become NaN.
         return np.where(values == np.rint(values), values, values + size * self._by_value(values))
 
-    def _result(self, result: Value, kind: Kind, growth: float, floor: Array | float) -> Value:
+    def _result(self, result: Value, kind: RoundingKind, growth: float, floor: Array | float) -> Value:
         if not result.is_float or result.dtype is None:
             return result
         values = result.data
         size = _amplitude(np.maximum(np.abs(values), floor), result.dtype, growth)
         steady = size == 0
-        if kind is Kind.ROUNDED:
+        if kind is RoundingKind.ROUNDED:
             # Every float64 result looks representable; one that float32 holds very likely is exact.
             witness = np.dtype("float32") if result.dtype == np.float64 else result.dtype
             steady |= floats.rounded(values, witness) == values
-        elif kind is Kind.SMOOTH:
+        elif kind is RoundingKind.SMOOTH:
             # Libraries get exp(0) and 2**3 right, and models count and index with such results.
             steady |= (values == np.rint(values)) & (np.abs(values) < 1 / floats.epsilon(result.dtype))
-        self.disturbed |= kind is not Kind.ROUNDED or not steady.all()
+        self.disturbed |= kind is not RoundingKind.ROUNDED or not steady.all()
         return Value(np.where(steady, values, values + size * self._by_value(values)), result.dtype)
 
     def _resampled(self, operands: Sequence[Value]) -> Any:
@@ -228,7 +228,7 @@ def _growth(
     """Rounding errors add up as a random walk, or in a straight line where the terms repeat."""
     terms = max(1.0, rule.terms([operand.data for operand in operands], result))
     summed = [operand for operand in operands if operand.is_float and operand.data.size >= terms]
-    if rule.kind is Kind.SUM and _sums_exactly(operands, terms):
+    if rule.kind is RoundingKind.SUM and _sums_exactly(operands, terms):
         return _EXACT_SUM
     walk = math.sqrt(terms)
     distinct = max((_distinct(operand.data, terms) for operand in summed), default=math.inf)
@@ -237,7 +237,7 @@ def _growth(
     drift = (
         terms / 6 / math.sqrt(min(distinct, most_distinct))
     )  # times the margin, the worst case of half an ULP a term
-    return Growth(1 if rule.kind is Kind.SOFTMAX else max(1.5, 0.75 * walk), max(1, walk / 2) + drift)
+    return Growth(1 if rule.kind is RoundingKind.SOFTMAX else max(1.5, 0.75 * walk), max(1, walk / 2) + drift)
 
 
 def _sums_exactly(operands: Sequence[Value], terms: float) -> bool:

@@ -13,7 +13,7 @@ import numpy as np
 from harness.tensors import Array
 
 
-class Kind(Enum):
+class RoundingKind(Enum):
     MOVE = auto()  # copies elements
     SELECT = auto()  # picks an operand's element or a bound by size, so a zero may come out with either sign
     EXACT = auto()  # compares or jumps: noise would let a wrong tie or edge through
@@ -27,11 +27,11 @@ class Kind(Enum):
     @property
     def only_picks(self) -> bool:
         """Whether each element of the result is taken as it is, and not computed."""
-        return self in (Kind.MOVE, Kind.SELECT)
+        return self in (RoundingKind.MOVE, RoundingKind.SELECT)
 
     @property
     def is_exact(self) -> bool:
-        return self.only_picks or self is Kind.EXACT
+        return self.only_picks or self is RoundingKind.EXACT
 
 
 Terms = Callable[[Sequence[Any], Any], float]  # from the operands and the first result
@@ -55,25 +55,25 @@ def inner_dimension(operands: Sequence[Array], result: Array) -> float:
 
 @dataclass(frozen=True)
 class OperatorRule:
-    kind: Kind
+    kind: RoundingKind
     terms: Terms = reduced  # how many are summed for one element
     cancels: Magnitude | None = None  # how large the numbers are that cancel inside it, by its definition
     palette: int | None = None  # the operand that a sum picks its terms from, so that they repeat
 
 
 # For an operator of which nothing is known, and which may hide a sum.
-UNKNOWN = OperatorRule(Kind.STATISTIC, longest_axis)
+UNKNOWN = OperatorRule(RoundingKind.STATISTIC, longest_axis)
 
 # The angles grow with the length, and their rounding with them.
-FOURIER = OperatorRule(Kind.STATISTIC, lambda operands, result: longest_axis(operands, result) ** 2)
+FOURIER = OperatorRule(RoundingKind.STATISTIC, lambda operands, result: longest_axis(operands, result) ** 2)
 
 
-GELU = OperatorRule(Kind.SMOOTH, cancels=lambda operands, _: np.abs(operands[0]))  # x * (1 + erf) / 2
+GELU = OperatorRule(RoundingKind.SMOOTH, cancels=lambda operands, _: np.abs(operands[0]))  # x * (1 + erf) / 2
 
 
 def convolution(channel_axis: int) -> OperatorRule:
     """`channel_axis` is the axis of the weights that runs over the result's channels."""
-    return OperatorRule(Kind.SUM, lambda x, _: x[1].size / max(x[1].shape[channel_axis], 1))
+    return OperatorRule(RoundingKind.SUM, lambda x, _: x[1].size / max(x[1].shape[channel_axis], 1))
 
 
 def batch_norm(*, training: bool) -> OperatorRule:
@@ -81,15 +81,15 @@ def batch_norm(*, training: bool) -> OperatorRule:
         x = operands[0]
         return math.prod(x.shape[:1] + x.shape[2:]) if training else 1
 
-    return OperatorRule(Kind.STATISTIC, terms)
+    return OperatorRule(RoundingKind.STATISTIC, terms)
 
 
 def log_of_sum(terms: Terms) -> OperatorRule:
     """A sum that is near 1 has an error of an ULP of 1, which its tiny logarithm keeps."""
-    return OperatorRule(Kind.SOFTMAX, terms, lambda *_: 1.0)
+    return OperatorRule(RoundingKind.SOFTMAX, terms, lambda *_: 1.0)
 
 
-def class_loss(kind: Kind, cancels: Magnitude | None = None) -> OperatorRule:
+def class_loss(kind: RoundingKind, cancels: Magnitude | None = None) -> OperatorRule:
     """From scores, labels and class weights. It sums a loss and a weight for each label."""
 
     def terms(operands: Sequence[Any], result: Array) -> float:
@@ -112,7 +112,7 @@ def reduction(axes: Callable[[Sequence[Any]], Sequence[int] | None], *, mean: bo
             np.abs(partial).max(axis=1).reshape(result.shape) / (partial.shape[1] if mean else 1)
         )
 
-    return OperatorRule(Kind.SUM, reduced, peak)
+    return OperatorRule(RoundingKind.SUM, reduced, peak)
 
 
 def running_sum(axis: Callable[[Sequence[Any]], int], *, reverse: bool = False) -> OperatorRule:
@@ -128,4 +128,4 @@ def running_sum(axis: Callable[[Sequence[Any]], int], *, reverse: bool = False) 
         flipped = (along,) if reverse else ()
         return np.flip(np.maximum.accumulate(np.flip(np.abs(result), flipped), along), flipped)
 
-    return OperatorRule(Kind.SUM, terms, peak)
+    return OperatorRule(RoundingKind.SUM, terms, peak)

@@ -24,7 +24,7 @@ from matrix.engines import ACCESSES, STDERR, STDOUT
 from matrix.errors import UsageError
 from matrix.host import machine, processes
 from matrix.sandbox import launching
-from matrix.sandbox.policy import Policy
+from matrix.sandbox.policy import SandboxPolicy
 
 _ORDER_SECONDS = 120  # for a supervisor to start reading
 
@@ -71,12 +71,12 @@ class LocalEngine:
         memory = int(self._config.memory_gb * 2**30)
         return LocalProcess(self.launch(cell, tmp), arguments, Path(tmp), memory, self._policy(cell, tmp))
 
-    def _policy(self, cell: Cell, scratch: str) -> Policy | None:
+    def _policy(self, cell: Cell, scratch: str) -> SandboxPolicy | None:
         """Every worker is confined where that is possible, since any may be handed a user's code later."""
         if self._unconfined or self.obstacle_to_confining():
             return None
         folders = tuple(str(self._store.path(layer)) for layer in self._layers(cell))
-        return Policy(scratch, folders, self._config.allow_read, self._config.allow_write)
+        return SandboxPolicy(scratch, folders, self._config.allow_read, self._config.allow_write)
 
     def _layers(self, cell: Cell) -> list[Layer]:
         """This machine is the operating system."""
@@ -85,7 +85,7 @@ class LocalEngine:
 
 class LocalProcess:
     def __init__(
-        self, command: Launch, arguments: Sequence[str], tmp: Path, memory: int, policy: Policy | None
+        self, command: Launch, arguments: Sequence[str], tmp: Path, memory: int, policy: SandboxPolicy | None
     ) -> None:
         self._tmp = tmp
         self._pieces: list[tuple[int, bytes]] = []  # read, and not yet handed on

@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.cases import Case, CaseError, Frozen
 from harness.kinds import KINDS
 from harness.kinds.model import ModelKind
-from harness.results import Finding, Location, Outcome, Result
+from harness.results import Location, LocationKind, Outcome, Result
 from matrix.errors import BrokenError
 from matrix.running.runner import CellRunner
 from matrix.workspace import Workspace
@@ -49,7 +49,7 @@ class NodeLocator:
         try:
             location = self._search(runner, self._workspace.frozen.load(case), result)
         except CaseError as error:
-            location = Location(Finding.UNKNOWN, why=str(error).rstrip("."))
+            location = Location(LocationKind.UNKNOWN, why=str(error).rstrip("."))
         except BrokenError:  # the run was interrupted, or the next case will tell what has broken
             return result
         except Exception as error:
@@ -66,5 +66,5 @@ class NodeLocator:
         examiner = Examiner(runner, MOST_EVALUATIONS)
         model = FailingModel(*examiner.model_of(case, result), examiner)
         if len(model.whole.nodes) == 1:
-            return model.location(Finding.ALONE, model.whole.nodes[0])
+            return model.location(LocationKind.ALONE, model.whole.nodes[0])
         return locate(model, model.start()).location

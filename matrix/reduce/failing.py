@@ -7,7 +7,7 @@ from dataclasses import replace
 from harness.cases import CaseError, Frozen
 from harness.kinds import KINDS
 from harness.kinds.graph import Graph, Node
-from harness.results import Finding, Location, Outcome, Result
+from harness.results import Location, LocationKind, Outcome, Result
 from matrix.reduce import symptom
 from matrix.reduce.examiner import Examiner
 
@@ -22,7 +22,7 @@ class FailingModel:
         self._control = control
         self.whole = KINDS[case.kind].graph(self._with_the_failing_data_set(case), examiner.runner)
 
-    def location(self, finding: Finding, node: Node | None = None) -> Location:
+    def location(self, finding: LocationKind, node: Node | None = None) -> Location:
         if node is None:
             return Location(finding, len(self.whole.nodes))
         return Location(finding, len(self.whole.nodes), node.position + 1, node.operator, node.name)

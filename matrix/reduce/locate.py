@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.kinds.graph import Graph, Node
-from harness.results import Finding, Location
+from harness.results import Location, LocationKind
 from matrix.reduce import symptom
 from matrix.reduce.failing import FailingModel
 
@@ -35,7 +35,7 @@ def locate(model: FailingModel, graph: Graph) -> Located:
             earlier = [each for each in idle if each in feeding.nodes]
             if earlier and _does_the_same_harm(model, start, earlier[-1], node):
                 graph, node = start, earlier[-1]
-            return Located(model.location(Finding.ALONE, node), graph, node)
+            return Located(model.location(LocationKind.ALONE, node), graph, node)
         idle.append(node)
         graph = _without(graph, node)
     return _among_its_neighbours(model, graph)
@@ -45,16 +45,16 @@ def _among_its_neighbours(model: FailingModel, graph: Graph) -> Located:
     """For a fault that no node has alone: the shortest start of the graph that shows it, all exposed."""
     exposed = graph.exposing(graph.nodes)
     if model.outcome_of(exposed).outcome.accepted:
-        return Located(model.location(Finding.HIDDEN), graph)
+        return Located(model.location(LocationKind.HIDDEN), graph)
     if not graph.nodes or not _goes_wrong(model, exposed):
         why = "with its values exposed, the model fails in another way or has no reference"
-        return Located(Location(Finding.UNKNOWN, len(model.whole.nodes), why=why), graph)
+        return Located(Location(LocationKind.UNKNOWN, len(model.whole.nodes), why=why), graph)
     right, wrong = 0, len(graph.nodes)
     while right + 1 < wrong:
         middle = (right + wrong) // 2
         is_wrong = _goes_wrong(model, graph.exposing(graph.nodes[:middle]))
         right, wrong = (right, middle) if is_wrong else (middle, wrong)
-    return Located(model.location(Finding.TOGETHER, graph.nodes[right]), graph, graph.nodes[right])
+    return Located(model.location(LocationKind.TOGETHER, graph.nodes[right]), graph, graph.nodes[right])
 
 
 def _failing_alone(model: FailingModel, graph: Graph, nodes: Sequence[Node]) -> Iterator[Node]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 
 from harness.kinds.graph import Graph, Node
-from harness.results import Finding, Location, Result
+from harness.results import Location, LocationKind, Result
 from matrix.reduce import edits, symptom
 from matrix.reduce.failing import FailingModel
 from matrix.reduce.locate import locate
@@ -117,7 +117,7 @@ class Reducer:
         """Whether a node that was right alone no longer is."""
         if not self._model.result.outcome.wrong or len(graph.nodes) == 1:
             return False
-        is_alone = self.location is not None and self.location.finding is Finding.ALONE
+        is_alone = self.location is not None and self.location.finding is LocationKind.ALONE
         others = [node for node in graph.nodes if not (is_alone and self._is_culprit(node))]
         return self._model.outcome_of(graph.side_by_side(others)).outcome.wrong
 

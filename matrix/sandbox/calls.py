@@ -22,7 +22,7 @@ _OWN_PROCESS = {"/proc/self": "", "/proc/thread-self": "", "/dev/fd": "/fd"} | {
 }
 
 
-class Call:
+class SystemCall:
     """It is answered once: by `proceed`, `succeed`, `fail` or `give`.
 
     The caller can change its memory and its descriptors meanwhile. So what Landlock will not check again is

@@ -13,11 +13,11 @@ import os
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from matrix.sandbox.calls import Call, Report
-from matrix.sandbox.policy import DEVICES, SYSTEM, Access, Action, Places, Policy
+from matrix.sandbox.calls import Report, SystemCall
+from matrix.sandbox.policy import DEVICES, SYSTEM, Access, Action, Places, SandboxPolicy
 
 
-class Use(Enum):
+class FileUse(Enum):
     READ = auto()
     WRITE = auto()  # a file that is there
     WRITE_OR_CREATE = auto()
@@ -36,24 +36,24 @@ class _Path:
 
 _FIRST, _SECOND, _AT, _SECOND_AT, _DESCRIPTOR = _Path(0), _Path(1), _Path(1, 0), _Path(3, 2), _Path(None, 0)
 _OPENING = {"open": (_FIRST, 1), "openat": (_AT, 2)}  # with the argument that has the flags
-_WATCHED: dict[str, dict[_Path, Use]] = {
-    "execve": {_FIRST: Use.READ},
-    "creat": {_FIRST: Use.WRITE_OR_CREATE},
-    "truncate": {_FIRST: Use.WRITE},
-    "mkdir": {_FIRST: Use.CREATE},
-    "mkdirat": {_AT: Use.CREATE},
-    "mknod": {_FIRST: Use.CREATE},
-    "mknodat": {_AT: Use.CREATE},
-    "symlink": {_SECOND: Use.CREATE},
-    "symlinkat": {_Path(2, 1): Use.CREATE},
-    "link": {_FIRST: Use.READ, _SECOND: Use.CREATE},
-    "linkat": {_AT: Use.READ, _SECOND_AT: Use.CREATE},
-    "rename": {_FIRST: Use.REMOVE, _SECOND: Use.REPLACE},
-    "renameat": {_AT: Use.REMOVE, _SECOND_AT: Use.REPLACE},
-    "renameat2": {_AT: Use.REMOVE, _SECOND_AT: Use.REPLACE},
-    "rmdir": {_FIRST: Use.REMOVE},
-    "unlink": {_FIRST: Use.REMOVE},
-    "unlinkat": {_AT: Use.REMOVE},
+_WATCHED: dict[str, dict[_Path, FileUse]] = {
+    "execve": {_FIRST: FileUse.READ},
+    "creat": {_FIRST: FileUse.WRITE_OR_CREATE},
+    "truncate": {_FIRST: FileUse.WRITE},
+    "mkdir": {_FIRST: FileUse.CREATE},
+    "mkdirat": {_AT: FileUse.CREATE},
+    "mknod": {_FIRST: FileUse.CREATE},
+    "mknodat": {_AT: FileUse.CREATE},
+    "symlink": {_SECOND: FileUse.CREATE},
+    "symlinkat": {_Path(2, 1): FileUse.CREATE},
+    "link": {_FIRST: FileUse.READ, _SECOND: FileUse.CREATE},
+    "linkat": {_AT: FileUse.READ, _SECOND_AT: FileUse.CREATE},
+    "rename": {_FIRST: FileUse.REMOVE, _SECOND: FileUse.REPLACE},
+    "renameat": {_AT: FileUse.REMOVE, _SECOND_AT: FileUse.REPLACE},
+    "renameat2": {_AT: FileUse.REMOVE, _SECOND_AT: FileUse.REPLACE},
+    "rmdir": {_FIRST: FileUse.REMOVE},
+    "unlink": {_FIRST: FileUse.REMOVE},
+    "unlinkat": {_AT: FileUse.REMOVE},
 }
 _CHANGING_MODE = {
     "chmod": (_FIRST, 1),
@@ -78,7 +78,7 @@ _SHARED_MEMORY = "/dev/shm"
 class FileSupervisor:
     CALLS = (*_OPENING, *_WATCHED, *_CHANGING_MODE, *_CHANGING_OWNER_OR_TIMES)
 
-    def __init__(self, policy: Policy, report: Report) -> None:
+    def __init__(self, policy: SandboxPolicy, report: Report) -> None:
         """Comes before the worker starts, which could otherwise swap its folder for shared memory."""
         self._report = report
         self._layers = Places(policy.layers)
@@ -92,7 +92,7 @@ class FileSupervisor:
         os.mkdir(shared_memory := f"{policy.scratch}/.shm")
         self._shared_memory = os.open(shared_memory, os.O_PATH)
 
-    def answer(self, call: Call) -> None:
+    def answer(self, call: SystemCall) -> None:
         if call.name in _OPENING:
             self._open(call, *_OPENING[call.name])
         elif call.name in _WATCHED:
@@ -102,16 +102,16 @@ class FileSupervisor:
         else:
             self._change_owner_or_times(call, *_CHANGING_OWNER_OR_TIMES[call.name])
 
-    def permits(self, path: str, use: Use) -> bool:
+    def permits(self, path: str, use: FileUse) -> bool:
         """Reports a use of what the user has allowed, and a denial of what would otherwise have worked."""
-        if use is Use.READ and path in self._layers and "/../" not in path:
+        if use is FileUse.READ and path in self._layers and "/../" not in path:
             return True
-        if use in (Use.CREATE, Use.REPLACE, Use.REMOVE):  # these do not follow a last link
+        if use in (FileUse.CREATE, FileUse.REPLACE, FileUse.REMOVE):  # these do not follow a last link
             folder, name = os.path.split(path.rstrip("/") or "/")
             path = os.path.normpath(os.path.join(os.path.realpath(folder), name))
         else:
             path = os.path.realpath(path)
-        action: Action = "read" if use is Use.READ else "write"
+        action: Action = "read" if use is FileUse.READ else "write"
         if path in self._scratch or (action == "read" and path in self._readable):
             return True
         if path in self._allowed[action]:
@@ -122,7 +122,7 @@ class FileSupervisor:
             self._report(Access(action, path, incidental=probing or "/__pycache__" in path))
         return False
 
-    def _open(self, call: Call, named: _Path, flags_argument: int) -> None:
+    def _open(self, call: SystemCall, named: _Path, flags_argument: int) -> None:
         path, flags = call.path(named.path, named.folder), call.integer(flags_argument)
         if _is_shared_memory(path):
             safely = flags | os.O_NOFOLLOW | os.O_NONBLOCK
@@ -136,7 +136,7 @@ class FileSupervisor:
                 self.permits(path, _use_by(flags))
             call.proceed()
 
-    def _watch(self, call: Call, uses: dict[_Path, Use]) -> None:
+    def _watch(self, call: SystemCall, uses: dict[_Path, FileUse]) -> None:
         paths = [call.path(named.path, named.folder) for named in uses]
         if call.name.startswith(("link", "unlink")) and all(map(_is_shared_memory, paths)):
             self._in_shared_memory(*map(os.path.basename, paths))
@@ -155,10 +155,10 @@ class FileSupervisor:
         else:
             os.unlink(name, dir_fd=folder)
 
-    def _change_mode(self, call: Call, named: _Path, mode_argument: int) -> None:
+    def _change_mode(self, call: SystemCall, named: _Path, mode_argument: int) -> None:
         file = os.open(call.path(named.path, named.folder), os.O_PATH)
         try:
-            if self.permits(pinned := f"/proc/self/fd/{file}", Use.WRITE):
+            if self.permits(pinned := f"/proc/self/fd/{file}", FileUse.WRITE):
                 os.chmod(pinned, call.integer(mode_argument) & 0o1777)
                 call.succeed()
             else:
@@ -166,28 +166,30 @@ class FileSupervisor:
         finally:
             os.close(file)
 
-    def _change_owner_or_times(self, call: Call, named: _Path, flags_argument: int | None) -> None:
+    def _change_owner_or_times(self, call: SystemCall, named: _Path, flags_argument: int | None) -> None:
         flags = 0 if flags_argument is None else call.integer(flags_argument)
         of_a_link = call.name == "lchown" or flags & _AT_SYMLINK_NOFOLLOW
         path = call.path(named.path, named.folder)
-        if self.permits(path, Use.REMOVE if of_a_link else Use.WRITE):
+        if self.permits(path, FileUse.REMOVE if of_a_link else FileUse.WRITE):
             call.proceed()
         else:
             os.lstat(path)  # which raises for a file that is not there
             call.fail()
 
 
-def _use_by(flags: int) -> Use:
+def _use_by(flags: int) -> FileUse:
     if flags & os.O_CREAT:
-        return Use.CREATE if flags & os.O_EXCL else Use.WRITE_OR_CREATE
-    return Use.WRITE if flags & (os.O_ACCMODE | os.O_TRUNC) else Use.READ
+        return FileUse.CREATE if flags & os.O_EXCL else FileUse.WRITE_OR_CREATE
+    return FileUse.WRITE if flags & (os.O_ACCMODE | os.O_TRUNC) else FileUse.READ
 
 
-def _is_possible(path: str, use: Use) -> bool:
+def _is_possible(path: str, use: FileUse) -> bool:
     """Whether this could work without confinement."""
     if os.path.lexists(path):
-        return use is not Use.CREATE
-    return use in (Use.WRITE_OR_CREATE, Use.CREATE, Use.REPLACE) and os.path.isdir(os.path.dirname(path))
+        return use is not FileUse.CREATE
+    return use in (FileUse.WRITE_OR_CREATE, FileUse.CREATE, FileUse.REPLACE) and os.path.isdir(
+        os.path.dirname(path)
+    )
 
 
 def _is_shared_memory(path: str) -> bool:

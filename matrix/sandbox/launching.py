@@ -13,7 +13,7 @@ from pathlib import Path
 import landlockpy
 
 from harness import messages
-from matrix.sandbox.policy import Policy
+from matrix.sandbox.policy import SandboxPolicy
 from matrix.sandbox.restrictions import OLDEST_ABI
 
 _PROJECT = Path(__file__).parents[2]
@@ -30,7 +30,7 @@ def supervisor_environment() -> dict[str, str]:
     return {**os.environ, "PYTHONPATH": os.pathsep.join(folders)}
 
 
-def order(policy: Policy, command: Sequence[str], environment: Mapping[str, str]) -> bytes:
+def order(policy: SandboxPolicy, command: Sequence[str], environment: Mapping[str, str]) -> bytes:
     return messages.pack([policy, command, environment])
 
 
@@ -49,7 +49,7 @@ def obstacle() -> str:
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as reports:
         trial = subprocess.run(
             supervisor_command(reports.fileno()),
-            input=order(Policy(scratch), ["/bin/sh", "-c", ": > trial"], {}),
+            input=order(SandboxPolicy(scratch), ["/bin/sh", "-c", ": > trial"], {}),
             env=supervisor_environment(),
             cwd=scratch,
             pass_fds=[reports.fileno()],

@@ -22,7 +22,7 @@ Action = Literal["read", "write", "connect to", "signal"]
 
 
 @dataclass(frozen=True)
-class Policy:
+class SandboxPolicy:
     """The files that a worker may use beyond the system's. Each path is absolute, and covers all below it."""
 
     scratch: str

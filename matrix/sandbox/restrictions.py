@@ -16,7 +16,7 @@ from landlockpy import AccessFS, AccessNet, Ruleset, Scope
 from seccompy import ArgCmp, CmpOp, Filter, FilterFlag
 from seccompy.notify import Listener
 
-from matrix.sandbox.policy import DEVICES, SYSTEM, Policy
+from matrix.sandbox.policy import DEVICES, SYSTEM, SandboxPolicy
 
 OLDEST_ABI = 2  # of Linux 5.19. Before it, a confined process cannot move a file to another folder
 _ABI_WITH_TRUNCATE = 3
@@ -40,7 +40,7 @@ _CAPABILITY_VERSION = 0x20080522
 _CAP_DAC_OVERRIDE = 1 << 1
 
 
-def restrict(policy: Policy, supervised: Iterable[str]) -> Listener:
+def restrict(policy: SandboxPolicy, supervised: Iterable[str]) -> Listener:
     """The `supervised` system calls wait from now on for an answer through the listener."""
     _drop_capabilities()
     _restrict_files(policy)
@@ -66,7 +66,7 @@ def _drop_capabilities() -> None:
         raise OSError(ctypes.get_errno(), "capabilities cannot be dropped")
 
 
-def _restrict_files(policy: Policy) -> None:
+def _restrict_files(policy: SandboxPolicy) -> None:
     """Newer kernels also back the supervisor up on connections and signals."""
     readable = (*SYSTEM, *policy.layers, *policy.allow_read)
     writable = (*DEVICES, policy.scratch, *policy.allow_write)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import os
 
-from matrix.sandbox.calls import Call, Report, status_of
+from matrix.sandbox.calls import Report, SystemCall, status_of
 from matrix.sandbox.policy import Access
 
 
@@ -16,7 +16,7 @@ class SignalSupervisor:
     def __init__(self, report: Report) -> None:
         self._report = report
 
-    def answer(self, call: Call) -> None:
+    def answer(self, call: SystemCall) -> None:
         target = call.integer(0)
         try:
             own = _is_own_group(-target) if target <= 0 else _is_descendant(target)

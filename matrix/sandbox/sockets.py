@@ -15,9 +15,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from matrix.sandbox.calls import Call, Report
-from matrix.sandbox.files import FileSupervisor, Use
-from matrix.sandbox.policy import Access, Places, Policy
+from matrix.sandbox.calls import Report, SystemCall
+from matrix.sandbox.files import FileSupervisor, FileUse
+from matrix.sandbox.policy import Access, Places, SandboxPolicy
 from matrix.sandbox.restrictions import SOCKET_TYPE_MASK
 
 _INTERNET = (socket.AF_INET, socket.AF_INET6)
@@ -45,20 +45,20 @@ class _Endpoint:
 class SocketSupervisor:
     CALLS = ("socket", "bind", "listen", "connect", "sendto")
 
-    def __init__(self, policy: Policy, files: FileSupervisor, report: Report) -> None:
+    def __init__(self, policy: SandboxPolicy, files: FileSupervisor, report: Report) -> None:
         self._files = files
         self._report = report
         self._writable = Places((policy.scratch, *policy.allow_write))
         self._name_services = Places(_NAME_SERVICES)
         self._servers: set[int] = set()  # the inodes of the sockets on which the worker has listened
 
-    def answer(self, call: Call) -> None:
+    def answer(self, call: SystemCall) -> None:
         match call.name:
             case "socket":
                 self._create(call)
             case "bind":
                 if isinstance(address := _address(call, 1), str) and not address.startswith("@"):
-                    self._files.permits(call.absolute(address), Use.CREATE)
+                    self._files.permits(call.absolute(address), FileUse.CREATE)
                 call.proceed()
             case "listen":
                 self._listen(call)
@@ -67,7 +67,7 @@ class SocketSupervisor:
             case "connect":  # which may have to wait for a server that is waiting for us
                 threading.Thread(target=self._connect, args=[call], daemon=True).start()
 
-    def _create(self, call: Call) -> None:
+    def _create(self, call: SystemCall) -> None:
         family, flags, protocol = map(call.integer, range(3))
         kind = flags & SOCKET_TYPE_MASK
         is_tcp = family in _INTERNET and protocol in (0, socket.IPPROTO_TCP)
@@ -82,7 +82,7 @@ class SocketSupervisor:
         else:
             self._deny(call, None)
 
-    def _listen(self, call: Call) -> None:
+    def _listen(self, call: SystemCall) -> None:
         """A server is tied to loopback, since TVM's listen on every address by default."""
         with self._socket_of(call) as server:
             option = (socket.SOL_SOCKET, socket.SO_BINDTODEVICE)
@@ -92,7 +92,7 @@ class SocketSupervisor:
             server.listen(call.integer(1))
         call.succeed()
 
-    def _connect(self, call: Call) -> None:
+    def _connect(self, call: SystemCall) -> None:
         try:
             address = _address(call, 1)
             if isinstance(address, _Endpoint) and address.is_local:
@@ -104,7 +104,7 @@ class SocketSupervisor:
         except OSError as error:
             call.fail(error.errno)
 
-    def _connect_to_port(self, call: Call, endpoint: _Endpoint) -> None:
+    def _connect_to_port(self, call: SystemCall, endpoint: _Endpoint) -> None:
         servers = _servers_on(endpoint.port)
         with self._socket_of(call) as client:
             if client.family not in _INTERNET:  # it was to be for datagrams
@@ -117,14 +117,14 @@ class SocketSupervisor:
             else:
                 self._deny(call, endpoint)
 
-    def _connect_to_path(self, call: Call, path: str) -> None:
+    def _connect_to_path(self, call: SystemCall, path: str) -> None:
         file = os.open(call.absolute(path), os.O_PATH)
         try:
             found = os.path.realpath(pinned := f"/proc/self/fd/{file}")
             if found not in self._writable:
                 self._deny(call, found, incidental=found in self._name_services)
                 return
-            self._files.permits(found, Use.WRITE)
+            self._files.permits(found, FileUse.WRITE)
             with self._socket_of(call) as client:
                 if client.family != socket.AF_UNIX:
                     raise OSError(errno.EAFNOSUPPORT, path)
@@ -133,7 +133,7 @@ class SocketSupervisor:
         finally:
             os.close(file)
 
-    def _socket_of(self, call: Call) -> socket.socket:
+    def _socket_of(self, call: SystemCall) -> socket.socket:
         try:
             descriptor = call.descriptor(0)
         except PermissionError:
@@ -145,12 +145,12 @@ class SocketSupervisor:
             os.close(descriptor)
             raise
 
-    def _deny(self, call: Call, address: _Endpoint | str | None, *, incidental: bool = False) -> None:
+    def _deny(self, call: SystemCall, address: _Endpoint | str | None, *, incidental: bool = False) -> None:
         self._report(Access("connect to", str(address or "the network"), incidental=incidental))
         call.fail()
 
 
-def _address(call: Call, argument: int) -> _Endpoint | str | None:
+def _address(call: SystemCall, argument: int) -> _Endpoint | str | None:
     """An endpoint, a Unix socket's path or its abstract name after an @, or None for any other address."""
     data = call.memory(argument, max(0, min(call.integer(argument + 1), _LONGEST_ADDRESS)))
     family, port = int.from_bytes(data[:2], sys.byteorder), int.from_bytes(data[2:4])

@@ -25,9 +25,9 @@ from seccompy.notify import FdFlag, Listener
 from harness import messages
 from harness.machine import process_tree
 from matrix.sandbox import restrictions
-from matrix.sandbox.calls import Call
+from matrix.sandbox.calls import SystemCall
 from matrix.sandbox.files import FileSupervisor
-from matrix.sandbox.policy import Access, Policy
+from matrix.sandbox.policy import Access, SandboxPolicy
 from matrix.sandbox.signals import SignalSupervisor
 from matrix.sandbox.sockets import SocketSupervisor
 
@@ -35,14 +35,14 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _FAILED = 3
 
-Answerers = Mapping[str, Callable[[Call], None]]  # by the system call's name
+Answerers = Mapping[str, Callable[[SystemCall], None]]  # by the system call's name
 
 
 def main() -> None:
     reports = int(sys.argv[1])
     os.set_inheritable(reports, False)
     fields, command, environment = messages.receive(partial(os.read, 0))
-    policy = Policy(**fields)
+    policy = SandboxPolicy(**fields)
 
     def report(access: Access) -> None:
         os.write(reports, f"{json.dumps(vars(access))}\n".encode())
@@ -65,7 +65,7 @@ def main() -> None:
 def _become(
     command: Sequence[str],
     environment: dict[str, str],
-    policy: Policy,
+    policy: SandboxPolicy,
     calls: Answerers,
     parent: socket.socket,
 ) -> NoReturn:
@@ -88,7 +88,7 @@ def _supervise(listener: Listener, answerers: Answerers) -> None:
         while True:
             with suppress(OSError):  # the caller was killed meanwhile
                 notification = listener.recv()
-                call = Call(listener, notification, names[notification.nr])
+                call = SystemCall(listener, notification, names[notification.nr])
                 try:
                     answerers[call.name](call)
                 except OSError as error:

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from harness.cases import Family
 from harness.kinds import KINDS
-from harness.results import Finding, Result, worst
+from harness.results import LocationKind, Result, worst
 
 _SUBJECT_FIRST = ("onnx-node", "opinfo", "seeds")  # their cases name the operator under test first
 _MOST_IN_A_NAME = 3
@@ -34,7 +34,7 @@ def group_of(results: Collection[Result]) -> tuple[Family, str]:
     if family is Family.GRAPHS:
         return family, worst(each.outcome for each in results)
     located = (each.location for each in results if each.location)
-    culprit = next((found.operator for found in located if found.finding is Finding.ALONE), "")
+    culprit = next((found.operator for found in located if found.finding is LocationKind.ALONE), "")
     operators = [name for name in result.operators if name != "Constant"] or list(result.operators)
     if culprit or not operators:
         return family, culprit or "(unnamed)"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from harness.results import Finding, Location, Result
+from harness.results import Location, LocationKind, Result
 
 
 def sentence(result: Result) -> str:
@@ -12,21 +12,21 @@ def sentence(result: Result) -> str:
         return ""
     is_wrong = result.outcome.wrong
     match location.finding:
-        case Finding.ALONE if is_wrong:
+        case LocationKind.ALONE if is_wrong:
             return f"First wrong node: {_node(location)}. It is wrong by itself, given right inputs."
-        case Finding.ALONE:
+        case LocationKind.ALONE:
             return f"First failing node: {_node(location)}. It fails by itself, given right inputs."
-        case Finding.TOGETHER if is_wrong:
+        case LocationKind.TOGETHER if is_wrong:
             return (
                 "No node is wrong by itself, given right inputs. After the nodes that feed it, "
                 f"the first to be wrong is {_node(location)}."
             )
-        case Finding.TOGETHER:
+        case LocationKind.TOGETHER:
             return (
                 "No node fails by itself, given right inputs. After the nodes that feed it, "
                 f"the first to fail is {_node(location)}."
             )
-        case Finding.HIDDEN:
+        case LocationKind.HIDDEN:
             return (
                 "No node is at fault by itself, and exposing the intermediate values hides the fault. "
                 "That points at fusion or memory planning."

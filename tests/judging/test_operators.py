@@ -3,16 +3,19 @@
 import pytest
 
 from harness.judging import operators, rules
-from harness.judging.rules import Kind
+from harness.judging.rules import RoundingKind
 
 
 @pytest.mark.parametrize(
     ("spellings", "kind"),
     [
-        ("ReduceMax amax reduce_max REDUCE_MAX", Kind.SELECT),
-        ("Mod remainder elementwise_mod FLOOR_MOD floor_divide elementwise_floordiv FLOOR_DIV", Kind.EXACT),
-        ("Pad constant_pad_nd pad2d PADV2", Kind.MOVE),
-        ("Gelu gelu GELU com.microsoft.BiasGelu", Kind.SMOOTH),
+        ("ReduceMax amax reduce_max REDUCE_MAX", RoundingKind.SELECT),
+        (
+            "Mod remainder elementwise_mod FLOOR_MOD floor_divide elementwise_floordiv FLOOR_DIV",
+            RoundingKind.EXACT,
+        ),
+        ("Pad constant_pad_nd pad2d PADV2", RoundingKind.MOVE),
+        ("Gelu gelu GELU com.microsoft.BiasGelu", RoundingKind.SMOOTH),
     ],
 )
 def test_each_spelling_finds_the_same_rule(spellings, kind):

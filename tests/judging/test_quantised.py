@@ -6,7 +6,7 @@ import pytest
 from harness.judging import quantised
 from harness.judging.quantised import Quantiser
 from harness.judging.replay import Computation, Replay, Step
-from harness.judging.rules import Kind, OperatorRule
+from harness.judging.rules import OperatorRule, RoundingKind
 
 
 def excused(real, values):
@@ -14,7 +14,7 @@ def excused(real, values):
     real = np.array(real, np.float32)
     quantiser = Quantiser(lambda operands: operands[0].astype(float), np.dtype("int8"))
     reference = np.rint(real).astype("int8")
-    step = Step(["x"], ["y"], OperatorRule(Kind.ROUNDED), lambda _: [reference], quantiser)
+    step = Step(["x"], ["y"], OperatorRule(RoundingKind.ROUNDED), lambda _: [reference], quantiser)
     replay = Replay(lambda: Computation({"x": real}, [step], ["y"]))
     return replay(0, np.array(values, "int8"), reference).tolist()
 

@@ -7,7 +7,7 @@ import time
 import pytest
 
 from harness.cases import Case
-from harness.results import Finding, Location, Outcome, Result
+from harness.results import Location, LocationKind, Outcome, Result
 from matrix.reduce import diagnosis
 from reports import records
 from reports.page import panels
@@ -121,6 +121,6 @@ def test_a_run_searches_only_for_its_first_unexpected_failures():
     for _ in range(diagnosis.MOST_IN_A_CELL):
         assert locator.wants(case, wrong)
         assert not locator.wants(
-            case, Result(wrong.outcome, expected=False, location=Location(Finding.HIDDEN))
+            case, Result(wrong.outcome, expected=False, location=Location(LocationKind.HIDDEN))
         )
     assert not locator.wants(case, wrong)

@@ -11,7 +11,7 @@ import pytest
 
 from harness.cases import CaseError
 from harness.kinds.onnx import ONNX, onnx_case
-from harness.results import Finding, Outcome, Result
+from harness.results import LocationKind, Outcome, Result
 from matrix.reduce.examiner import Examiner
 from matrix.reduce.failing import FailingModel
 from matrix.reduce.locate import locate
@@ -97,7 +97,7 @@ SAME = "float[2, 3, 5, 5] y"
 def test_nodes_then_shapes_attributes_and_values_go_and_every_step_is_a_valid_model(warm):
     watched = Planted(warm, lambda _: False)
     reducer = reduced(case(CHAIN), Examiner(watched))
-    assert (reducer.location.finding, reducer.location.operator) == (Finding.ALONE, "Resize")
+    assert (reducer.location.finding, reducer.location.operator) == (LocationKind.ALONE, "Resize")
     assert (reducer.location.position, reducer.location.nodes) == (3, 5)
     graph, result = reducer.best
     model, (feed,) = onnx_case.thaw(graph.freeze())
@@ -138,8 +138,12 @@ def test_an_exception_is_not_exchanged_for_another(warm):
 @pytest.mark.parametrize(
     ("is_wrong", "finding", "operator"),
     [
-        (between_neg_and_abs, Finding.TOGETHER, "Abs"),
-        (lambda graph: between_neg_and_abs(graph) - {item.name for item in graph.output}, Finding.HIDDEN, ""),
+        (between_neg_and_abs, LocationKind.TOGETHER, "Abs"),
+        (
+            lambda graph: between_neg_and_abs(graph) - {item.name for item in graph.output},
+            LocationKind.HIDDEN,
+            "",
+        ),
     ],
 )
 def test_a_fault_of_two_nodes_keeps_both(warm, is_wrong, finding, operator):

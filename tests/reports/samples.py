@@ -5,8 +5,8 @@ from harness.results import (
     Element,
     ErrorMap,
     Evidence,
-    Finding,
     Location,
+    LocationKind,
     Mode,
     Outcome,
     Result,
@@ -80,7 +80,7 @@ FULL = Result(
     made_up=True,
     reduced="g (float x) => (float y) { y = Neg(x) }",
     build=BuildName("fusing", ("FuseOps(2)",)),
-    location=Location(Finding.ALONE, 9, 2, "Relu", HOSTILE),
+    location=Location(LocationKind.ALONE, 9, 2, "Relu", HOSTILE),
     script=ScriptRun(
         Outcome.FAILED, "line 3", "assert ok", "1.0\n", ("nd",), Outcome.WRONG_VALUE, "It is wrong.", 1
     ),

@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 from playwright.sync_api import expect
 
-from harness.results import Finding, Location
+from harness.results import Location, LocationKind
 from reports.merge import merge
 from tests.reports.samples import ARM, EIGHT, FULL, X86, report, report_of, result, runs
 
-TAN = Location(Finding.ALONE, operator="Tan")
+TAN = Location(LocationKind.ALONE, operator="Tan")
 TABLE = {"fine": "pass pass", "on-arm": "pass crash!", "on-x86": "error! pass"}
 
 

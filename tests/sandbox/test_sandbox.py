@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from matrix.sandbox import launching
-from matrix.sandbox.policy import Access, Policy
+from matrix.sandbox.policy import Access, SandboxPolicy
 
 pytestmark = pytest.mark.network  # on loopback, to the servers that are made here
 
@@ -42,7 +42,7 @@ class Sandbox:
                 supervisor[2:4] = ["-c", AS_OLDEST_KERNEL]
             done = subprocess.run(
                 supervisor,
-                input=launching.order(Policy(scratch, layers, **policy), command, {"TMPDIR": scratch}),
+                input=launching.order(SandboxPolicy(scratch, layers, **policy), command, {"TMPDIR": scratch}),
                 env=launching.supervisor_environment(),
                 cwd=scratch,
                 pass_fds=[reports.fileno()],

@@ -14,8 +14,8 @@ import onnx.inliner
 from harness.judging.arbiter import Arbiter, NoArbiter, attempting
 from harness.judging.noise import Evaluation, Value
 from harness.judging.onnx import steps as onnx_steps
-from harness.judging.onnx.steps import Runtime, Step
-from harness.judging.rules import Kind
+from harness.judging.onnx.steps import NodeStep, Runtime
+from harness.judging.rules import RoundingKind
 from harness.tensors import FLOATS, Array
 
 # The inputs that a moving operator copies from, where they are not all of them.
@@ -58,10 +58,10 @@ class OnnxArbiter(Arbiter):
         """The values that are more than copies."""
         computed: set[str] = set()
         for node in self._model.graph.node:
-            step = Step(node, self._opsets)
+            step = NodeStep(node, self._opsets)
             sources = node.input[_SOURCES.get(step.operator, slice(None))]
             if step.operator not in ("Shape", "Size") and (
-                step.rule.kind is not Kind.MOVE or not computed.isdisjoint(sources)
+                step.rule.kind is not RoundingKind.MOVE or not computed.isdisjoint(sources)
             ):
                 computed.update(name for name in node.output if name)
         return computed
@@ -100,7 +100,7 @@ class _Graph:
         self._inputs = [item.name for item in graph.input]
         self._outputs = [item.name for item in graph.output]
         self._constants = {tensor.name: onnx_steps.constant(tensor) for tensor in graph.initializer}
-        self._steps = [Step(node, opsets, runtime) for node in graph.node]
+        self._steps = [NodeStep(node, opsets, runtime) for node in graph.node]
         self._bodies = {
             (step, name): _Graph(value, opsets, runtime)
             for step in self._steps
@@ -109,7 +109,7 @@ class _Graph:
         }
         self._last_use = {name: step for step in self._steps for name in self._reads(step)}
 
-    def _reads(self, step: Step) -> list[str]:
+    def _reads(self, step: NodeStep) -> list[str]:
         bodies = [body for (owner, _), body in self._bodies.items() if owner is step]
         return [*step.node.input, *(name for body in bodies for name in [*body._last_use, *body._outputs])]
 
@@ -160,7 +160,7 @@ class _Graph:
         return state + [_stacked(column, 0) for column in zip(*rows, strict=True)]
 
     def _scan(
-        self, evaluation: Evaluation, step: Step, operands: Sequence[Value], outer: Mapping[str, Value]
+        self, evaluation: Evaluation, step: NodeStep, operands: Sequence[Value], outer: Mapping[str, Value]
     ) -> list[Value]:
         def setting(name: str, at: int) -> int:
             return int(step.attributes[name][at]) if name in step.attributes else 0

@@ -12,7 +12,7 @@ import onnx
 from harness.judging.arbiter import NoArbiter
 from harness.judging.noise import Evaluation, Value
 from harness.judging.onnx import steps
-from harness.judging.onnx.steps import Step
+from harness.judging.onnx.steps import NodeStep
 from harness.judging.randomness import Randomness
 from harness.tensors import Array
 
@@ -135,7 +135,7 @@ class _Analysis:
             and not _draws(node, operands)
         ):
             with suppress(NoArbiter):
-                (result,) = Step(node, self._opsets).run(Evaluation(), scalars)
+                (result,) = NodeStep(node, self._opsets).run(Evaluation(), scalars)
                 return result if isinstance(result.data, np.ndarray) and result.data.size == 1 else None
         return None
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from harness.judging import operators, rules
-from harness.judging.rules import Kind, OperatorRule, Terms, reduced
+from harness.judging.rules import OperatorRule, RoundingKind, Terms, reduced
 
 Attributes = Mapping[str, Any]
 
@@ -17,26 +17,35 @@ QUANTIZING = frozenset("DynamicQuantizeLinear QLinearConv QLinearMatMul Quantize
 
 def rule(operator: str, attributes: Attributes, opset: int) -> OperatorRule:
     if operator in QUANTIZING:
-        return OperatorRule(Kind.EXACT)
+        return OperatorRule(RoundingKind.EXACT)
     get = attributes.get
     match operator:
         case "Mean" | "Sum":  # of the operands, and not along an axis
-            return OperatorRule(Kind.SUM, lambda x, _: len(x))
+            return OperatorRule(RoundingKind.SUM, lambda x, _: len(x))
         case "Softplus":  # specified as log(exp(x) + 1)
-            return OperatorRule(Kind.SMOOTH, cancels=lambda *_: 1.0)
+            return OperatorRule(RoundingKind.SMOOTH, cancels=lambda *_: 1.0)
         case "Mish":  # specified as x * tanh(Softplus(x))
-            return OperatorRule(Kind.SMOOTH, cancels=lambda x, _: abs(x[0]))
+            return OperatorRule(RoundingKind.SMOOTH, cancels=lambda x, _: abs(x[0]))
         case "Resize" | "Upsample":
-            return OperatorRule(Kind.MOVE if get("mode", "nearest") == "nearest" else Kind.INTERPOLATION)
-        case "GridSample":
-            return OperatorRule(Kind.EXACT if get("mode") == "nearest" else Kind.INTERPOLATION)
-        case "ScatterElements" | "ScatterND":
-            kinds = {"none": Kind.MOVE, "max": Kind.EXACT, "min": Kind.EXACT, "add": Kind.SUM}
             return OperatorRule(
-                kinds.get(get("reduction", "none"), Kind.STATISTIC), lambda x, y: reduced(x[2:], y)
+                RoundingKind.MOVE if get("mode", "nearest") == "nearest" else RoundingKind.INTERPOLATION
+            )
+        case "GridSample":
+            return OperatorRule(
+                RoundingKind.EXACT if get("mode") == "nearest" else RoundingKind.INTERPOLATION
+            )
+        case "ScatterElements" | "ScatterND":
+            kinds = {
+                "none": RoundingKind.MOVE,
+                "max": RoundingKind.EXACT,
+                "min": RoundingKind.EXACT,
+                "add": RoundingKind.SUM,
+            }
+            return OperatorRule(
+                kinds.get(get("reduction", "none"), RoundingKind.STATISTIC), lambda x, y: reduced(x[2:], y)
             )
         case "AveragePool" | "LpPool":
-            kind = Kind.SUM if operator == "AveragePool" else Kind.STATISTIC
+            kind = RoundingKind.SUM if operator == "AveragePool" else RoundingKind.STATISTIC
             return OperatorRule(kind, lambda *_: math.prod(attributes["kernel_shape"]))
         case "ReduceSum" | "ReduceMean":
             return rules.reduction(
@@ -46,19 +55,23 @@ def rule(operator: str, attributes: Attributes, opset: int) -> OperatorRule:
         case "CumSum":
             return rules.running_sum(lambda x: x[1].item(), reverse=bool(get("reverse")))
         case "Gemm":
-            return OperatorRule(Kind.SUM, lambda x, _: x[0].shape[0 if get("transA") else -1])
+            return OperatorRule(RoundingKind.SUM, lambda x, _: x[0].shape[0 if get("transA") else -1])
         case "Einsum":
-            return OperatorRule(Kind.SUM, _contracted(attributes["equation"]))
+            return OperatorRule(RoundingKind.SUM, _contracted(attributes["equation"]))
         case "Softmax" | "LogSoftmax":
             terms = _along(get("axis", -1)) if opset >= 13 else _onward(get("axis", 1))
-            return OperatorRule(Kind.SOFTMAX, terms) if operator == "Softmax" else rules.log_of_sum(terms)
+            return (
+                OperatorRule(RoundingKind.SOFTMAX, terms)
+                if operator == "Softmax"
+                else rules.log_of_sum(terms)
+            )
         case "LayerNormalization" | "RMSNormalization":
-            return OperatorRule(Kind.STATISTIC, _onward(get("axis", -1)))
+            return OperatorRule(RoundingKind.STATISTIC, _onward(get("axis", -1)))
         case "LpNormalization":
-            return OperatorRule(Kind.SOFTMAX, _along(get("axis", -1)))
+            return OperatorRule(RoundingKind.SOFTMAX, _along(get("axis", -1)))
         case "GroupNormalization":
             return OperatorRule(
-                Kind.STATISTIC, lambda x, _: math.prod(x[0].shape[1:]) / attributes["num_groups"]
+                RoundingKind.STATISTIC, lambda x, _: math.prod(x[0].shape[1:]) / attributes["num_groups"]
             )
         case "BatchNormalization":
             return rules.batch_norm(training=bool(get("training_mode")))

@@ -48,7 +48,7 @@ def constant(tensor: TensorProto) -> Value:
     return given(array.astype(BFLOAT16) if tensor.data_type == TensorProto.BFLOAT16 else array)
 
 
-class Step:
+class NodeStep:
     def __init__(
         self, node: onnx.NodeProto, opsets: Mapping[str, int], runtime: Runtime | None = None
     ) -> None:

@@ -22,9 +22,9 @@ from harness.judging import floats
 from harness.judging.arbiter import Arbiter, NoArbiter, attempting
 from harness.judging.floats import DType
 from harness.judging.noise import Evaluation, Nominal, Value
-from harness.judging.rules import Kind
+from harness.judging.rules import RoundingKind
 from harness.judging.torch.arrays import to_numpy
-from harness.judging.torch.dispatch import Call, Observer, tensors_in
+from harness.judging.torch.dispatch import AtenCall, Observer, tensors_in
 
 _FLOATS: dict[Any, DType] = {getattr(torch, dtype.name): dtype for dtype in tensors.FLOATS}
 
@@ -78,12 +78,12 @@ class _Tracker(Observer):
     def computed(self, tensor: Any) -> bool:
         return tensor.layout != torch.strided or tensor.untyped_storage() in self._computed
 
-    def observe(self, call: Call) -> Any:
+    def observe(self, call: AtenCall) -> Any:
         returned = call.run()
         inherited = any(self.computed(tensor) for tensor in call.tensors if tensor.is_floating_point())
         for result in tensors_in(returned):
             if result.layout == torch.strided and (
-                inherited or call.rule.kind is not Kind.MOVE or call.casts(result)
+                inherited or call.rule.kind is not RoundingKind.MOVE or call.casts(result)
             ):
                 self._computed.add(result.untyped_storage())
         return returned
@@ -99,7 +99,7 @@ class _Shadows(Observer):
     def read(self, tensor: Any) -> Value:
         return Value(self._view(tensor).copy(), _FLOATS.get(tensor.dtype))
 
-    def observe(self, call: Call) -> Any:
+    def observe(self, call: AtenCall) -> Any:
         operands = [self.read(tensor) for tensor in call.tensors]  # before the call can overwrite them
         returned = call.run()
         results = tensors_in(returned)
@@ -117,7 +117,7 @@ class _Shadows(Observer):
                 raise NoArbiter(f"{call.name} gives another shape in float64")
         return returned
 
-    def _compute(self, call: Call, results: Sequence[Any], data: list[Any]) -> list[Value]:
+    def _compute(self, call: AtenCall, results: Sequence[Any], data: list[Any]) -> list[Value]:
         first = results[0]
         dtype = next((_FLOATS[t.dtype] for t in [first, *call.tensors] if t.dtype in _FLOATS), None)
         if call.casts(first) and not first.is_complex() and not call.tensors[-1].is_complex():
@@ -135,7 +135,7 @@ class _Shadows(Observer):
             for tensor, result in zip(computed, results, strict=False)
         ]
 
-    def _in_float64(self, call: Call, data: list[Any], dtype: DType | None) -> list[Any]:
+    def _in_float64(self, call: AtenCall, data: list[Any], dtype: DType | None) -> list[Any]:
         remaining = iter(data)
 
         def widen(leaf: Any) -> Any:
@@ -154,13 +154,13 @@ class _Shadows(Observer):
         finally:
             torch.set_default_dtype(default)
 
-    def _number(self, number: float, call: Call, dtype: DType | None) -> float:
+    def _number(self, number: float, call: AtenCall, dtype: DType | None) -> float:
         """A Python float among the arguments, unless it is a scale or a step, which can decide a shape."""
         if dtype is None or call.name == "arange" or "upsample" in call.name:
             return number
         if call.rule.kind.is_exact:
             return Nominal({}).constant(number, dtype)  # x > 0.1 is false for the float32 nearest to 0.1
-        return self._evaluation.constant(number, dtype) if call.rule.kind is Kind.ROUNDED else number
+        return self._evaluation.constant(number, dtype) if call.rule.kind is RoundingKind.ROUNDED else number
 
     def _view(self, tensor: Any) -> tensors.Array:
         """The part of its storage's shadow that a tensor covers."""
@@ -178,7 +178,7 @@ class _Shadows(Observer):
         )
 
 
-def _in_own_dtypes(call: Call, data: list[Any]) -> list[Any]:
+def _in_own_dtypes(call: AtenCall, data: list[Any]) -> list[Any]:
     """For an operator that has no kernel for float64."""
     remaining = iter(data)
 

@@ -17,7 +17,7 @@ from harness.judging.torch import rules as torch_rules
 from harness.judging.torch.arrays import to_torch
 
 
-class Call:
+class AtenCall:
     """One call of an ATen operator."""
 
     def __init__(self, operator: Any, args: Any, kwargs: Any) -> None:
@@ -58,12 +58,12 @@ class Observer(TorchDispatchMode):  # type: ignore[misc]
         if operator.is_view or torch.Tag.inplace_view in operator.tags:
             return operator(*args, **kwargs or {})
         try:
-            return self.observe(Call(operator, args, kwargs or {}))
+            return self.observe(AtenCall(operator, args, kwargs or {}))
         except Exception as error:
             self._fault = error
             raise
 
-    def observe(self, call: Call) -> Any:
+    def observe(self, call: AtenCall) -> Any:
         raise NotImplementedError
 
 

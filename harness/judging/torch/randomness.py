@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 
 from harness.judging.arbiter import NoArbiter
 from harness.judging.randomness import Randomness
-from harness.judging.torch.dispatch import Call, Observer, tensors_in
+from harness.judging.torch.dispatch import AtenCall, Observer, tensors_in
 
 
 def of_outputs(module: Any, arguments: Sequence[Any], count: int) -> list[Randomness]:
@@ -40,7 +40,7 @@ class _DrawTracker(Observer):
             return Randomness.NONE
         return self._storages.get(value.untyped_storage(), Randomness.NONE)
 
-    def observe(self, call: Call) -> Any:
+    def observe(self, call: AtenCall) -> Any:
         own = (leaf for leaf in tree_leaves((call.args, call.kwargs)) if isinstance(leaf, torch.Generator))
         generator = next(own, torch.default_generator)
         state = generator.get_state()
@@ -53,7 +53,7 @@ class _DrawTracker(Observer):
             self._mark(tensors_in(returned), found)
         return returned
 
-    def _inherited(self, call: Call) -> Randomness:
+    def _inherited(self, call: AtenCall) -> Randomness:
         found = max(map(self.randomness, call.tensors), default=Randomness.NONE)
         if found and torch.Tag.dynamic_output_shape in call.operator.tags:
             return Randomness.SHAPE

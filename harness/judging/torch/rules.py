@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from harness.judging import operators, rules
-from harness.judging.rules import Kind, OperatorRule
+from harness.judging.rules import OperatorRule, RoundingKind
 
 
 def rule(operator: str, arguments: Mapping[str, Any], *, is_aten: bool) -> OperatorRule:
@@ -21,11 +21,11 @@ def rule(operator: str, arguments: Mapping[str, Any], *, is_aten: bool) -> Opera
 
     match name:
         case "div" if get("rounding_mode"):
-            return OperatorRule(Kind.EXACT)
+            return OperatorRule(RoundingKind.EXACT)
         case "add" | "sub" | "rsub" if get("alpha", 1) != 1:
-            return OperatorRule(Kind.SMOOTH)
+            return OperatorRule(RoundingKind.SMOOTH)
         case "grid_sampler" if get("interpolation_mode") == 1:  # nearest
-            return OperatorRule(Kind.EXACT)
+            return OperatorRule(RoundingKind.EXACT)
         case "index_put" | "index_put_impl" | "scatter" if get("accumulate") or get("reduce"):
             return operators.rule("scatter_add")
         case "convolution":
@@ -33,23 +33,23 @@ def rule(operator: str, arguments: Mapping[str, Any], *, is_aten: bool) -> Opera
         case "avg_pool":
             kernel, rank = arguments["kernel_size"], 3 if "3d" in operator else 2
             return OperatorRule(
-                Kind.SUM, lambda *_: kernel[0] ** rank if len(kernel) == 1 else math.prod(kernel)
+                RoundingKind.SUM, lambda *_: kernel[0] ** rank if len(kernel) == 1 else math.prod(kernel)
             )
         case "sum" | "mean":
             return rules.reduction(lambda _: get("dim"), mean=name == "mean")
         case "cumsum":
             return rules.running_sum(lambda _: arguments["dim"])
         case "cumprod":
-            return OperatorRule(Kind.STATISTIC, along)
+            return OperatorRule(RoundingKind.STATISTIC, along)
         case "softmax" | "safe_softmax":
-            return OperatorRule(Kind.SOFTMAX, along)
+            return OperatorRule(RoundingKind.SOFTMAX, along)
         case "log_softmax" | "logcumsumexp":
             return rules.log_of_sum(along)
         case "native_layer_norm":
-            return OperatorRule(Kind.STATISTIC, lambda *_: math.prod(arguments["normalized_shape"]))
+            return OperatorRule(RoundingKind.STATISTIC, lambda *_: math.prod(arguments["normalized_shape"]))
         case "native_group_norm":
             return OperatorRule(
-                Kind.STATISTIC, lambda *_: arguments["C"] * arguments["HxW"] / arguments["group"]
+                RoundingKind.STATISTIC, lambda *_: arguments["C"] * arguments["HxW"] / arguments["group"]
             )
         case "native_batch_norm" | "native_batch_norm_legit" | "native_batch_norm_legit_no_training":
             return rules.batch_norm(training=bool(get("training")))

@@ -69,7 +69,7 @@ class TfliteKind(StaticShapesKind):
 
         from harness.kinds.tflite import writer
 
-        graph = writer.Graph()
+        graph = writer.GraphWriter()
         a, b = map(graph.input, np.arange(12, dtype=np.float32).reshape(2, 2, 3))
         return graph.freeze(graph.apply("ADD", [a, b], "AddOptions"))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from harness.judging import operators
-from harness.judging.rules import Kind, OperatorRule
+from harness.judging.rules import OperatorRule, RoundingKind
 
 WEIGHTED = (
     "CONV_2D",
@@ -19,12 +19,12 @@ WEIGHTED = (
 
 def of(name: str, options: Any = None) -> OperatorRule:
     if name in WEIGHTED:  # the result has its channels last
-        return OperatorRule(Kind.SUM, lambda x, result: x[1].size / max(result.shape[-1], 1))
+        return OperatorRule(RoundingKind.SUM, lambda x, result: x[1].size / max(result.shape[-1], 1))
     match name:
         case "AVERAGE_POOL_2D" | "L2_POOL_2D" if options:
-            return OperatorRule(Kind.SUM, lambda *_: options.filterHeight * options.filterWidth)
+            return OperatorRule(RoundingKind.SUM, lambda *_: options.filterHeight * options.filterWidth)
         case "DEQUANTIZE":  # it keeps the order of the steps, which is all that their ties need
-            return OperatorRule(Kind.SELECT)
+            return OperatorRule(RoundingKind.SELECT)
         case "WHERE":
             return operators.rule("nonzero")
     return operators.rule(name)

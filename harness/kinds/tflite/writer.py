@@ -29,7 +29,7 @@ class Grid:
     axis: int = 0
 
 
-class Graph:
+class GraphWriter:
     """A model in the making. A tensor is known by its number."""
 
     def __init__(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ai_edge_litert import schema_py_generated as schema
 
-from harness.kinds.tflite.writer import Graph, Grid
+from harness.kinds.tflite.writer import GraphWriter, Grid
 from harness.suites.sweeps.grids import Draw
 
 SAME, VALID = schema.Padding.SAME, schema.Padding.VALID
@@ -15,7 +15,7 @@ RELU, RELU6 = schema.ActivationFunctionType.RELU, schema.ActivationFunctionType.
 IMAGE = (1, 7, 9, 4)
 
 
-class Sketch(Graph):
+class Sketch(GraphWriter):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.draw = Draw(name)
