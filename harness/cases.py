@@ -22,6 +22,10 @@ class CaseError(Exception):
     """A case's files are wrong. The message names the cause and the remedy."""
 
 
+class ExhaustedError(CaseError):
+    """Time or memory ran out, so the case may be sound."""
+
+
 class Api(StrEnum):
     RELAY = "relay"
     RELAX = "relax"

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
-from harness.cases import CaseError, Files, Frozen
+from harness.cases import CaseError, ExhaustedError, Files, Frozen
 
 if TYPE_CHECKING:
     from harness.tensors import Array
@@ -111,14 +111,17 @@ class Graph:
         nodes = tuple(new if node.position == new.position else node for node in self.nodes)
         return replace(self, nodes=nodes)
 
-    def recorded(self, cell: Inspector) -> Graph:
-        """With its values computed anew. Where the reference refuses it, `reference` is empty."""
+    def recorded(self, cell: Inspector, *, or_raise: bool = False) -> Graph:
+        """With its values computed anew. Where the reference refuses it, `reference` is empty. So it is where
+        time or memory runs out, unless `or_raise` asks for the ExhaustedError."""
         bare = replace(self, values={n: self.values[n] for n in self.free if n in self.values}, reference="")
         whole = bare.exposing(self.nodes)
         try:
             case = whole.freeze()
             name, found = cell.inspect(case, "reference") if case else ("", [])
-        except CaseError:
+        except CaseError as error:
+            if or_raise and isinstance(error, ExhaustedError):
+                raise
             return bare
         if len(found) != len(whole.outputs):
             return bare

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from harness.cases import CaseError, Frozen
+from harness.cases import CaseError, ExhaustedError, Frozen
 from harness.kinds import KINDS
 from harness.kinds.graph import Graph, Inspector
 from harness.results import Evidence, Outcome, Result, Stage
@@ -23,6 +23,7 @@ Evaluate = Callable[[Frozen], Result]
 
 _COARSE_TYPES = ("float16", "bfloat16")
 _FEW_EPSILONS = 4
+_RAISE_THE_LIMITS = "Raise `timeout` or `memory-gb` in the configuration."
 _QUANTISES = r".*quantize.*|qlinear.*|round"
 _CASTS = r"cast|castlike|to|half|bfloat16|float|type|type_as"
 
@@ -64,6 +65,8 @@ def _by_nodes(model: Frozen, result: Result, cell: Inspector, evaluate: Evaluate
             if apart is None:
                 break
             result = _judge_each_node(apart, result, evaluate)
+        except ExhaustedError as error:
+            return _undecided(result, f"As their values were recorded, {error}. {_RAISE_THE_LIMITS}")
         except CaseError as error:
             return replace(
                 result, notes=(*result.notes, f"not judged node by node: {str(error).rstrip('.')}")
@@ -79,7 +82,7 @@ def _side_by_side(model: Frozen, cell: Inspector) -> Graph | None:
     graph = whole.leading_to(whole.outputs)
     if len(graph.nodes) < 2:
         return None
-    graph = graph.recorded(cell)
+    graph = graph.recorded(cell, or_raise=True)
     is_coarse = any(item.dtype.name in _COARSE_TYPES for item in graph.values.values())
     if is_coarse or graph.quantised or _uses(model, _QUANTISES):
         return graph.side_by_side(graph.nodes)
@@ -95,11 +98,8 @@ def _judge_each_node(apart: Graph, result: Result, evaluate: Evaluate) -> Result
     if alone.outcome.accepted:
         return result
     if alone.transient and not alone.outcome.wrong:  # with more time or memory, a node may prove wrong
-        message = f"Rounding could explain its outputs, but its nodes were not all judged. {alone.message}"
-        if not alone.undecided:
-            message += " Raise `timeout` or `memory-gb` in the configuration."
-        return replace(
-            result, outcome=Outcome.NO_REFERENCE, message=message, stage=Stage.ARBITER, transient=True
+        return _undecided(
+            result, alone.message if alone.undecided else f"{alone.message} {_RAISE_THE_LIMITS}"
         )
     if alone.outcome is not Outcome.WRONG_VALUE:
         raise CaseError(f"apart, they give {alone.outcome}")
@@ -119,6 +119,11 @@ def _judge_each_node(apart: Graph, result: Result, evaluate: Evaluate) -> Result
     return replace(
         result, outcome=Outcome.WRONG_VALUE, message=f"{message} {alone.message}", with_arbiter=False
     )
+
+
+def _undecided(whole: Result, why: str) -> Result:
+    message = f"Rounding could explain its outputs, but its nodes were not all judged. {why}"
+    return replace(whole, outcome=Outcome.NO_REFERENCE, message=message, stage=Stage.ARBITER, transient=True)
 
 
 def _uses(case: Frozen, pattern: str) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from harness.case_settings import CaseSettings
-from harness.cases import Case, CaseError, Frozen
+from harness.cases import Case, CaseError, ExhaustedError, Frozen
 from harness.kinds import KINDS, PROBING
 from harness.protocol import (
     Compile,
@@ -103,6 +103,8 @@ class CellRunner:
         answer = self.ask(Inspect(case.pack(), what, bundle=bundle, group=group), case.kind, "run").message
         if isinstance(answer, Inspected):
             return tensors.decode(answer.data)
+        if isinstance(answer, Ending) and blame.is_transient(answer):
+            raise ExhaustedError(f"its process {answer}")
         raise CaseError(answer.reason if isinstance(answer, Refused) else f"its process {answer}")
 
     def opened_files(self, case: Frozen, *, freezing: bool = False) -> list[str]:
