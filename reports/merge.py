@@ -148,10 +148,13 @@ def _gaps(
     plans: Sequence[Plan],
     shard: int | None,
 ) -> list[Gap]:
+    named = {case for plan in plans for case in plan.named or ()}
     gaps = [
         Gap(cell.id, f"No verdict on {case}. {result.message}")
         for case, result in results.items()
-        if result.undecided
+        # A named case whose reference ran out of time or memory may be wrong in this cell alone.
+        if result.undecided or (case in named and result.transient and not result.outcome.judged)
+        if result.outcome is not Outcome.BROKEN
     ]
     counted = set(results)
     for plan in (plan for plan in plans if cell.id in plan.cells):

@@ -39,6 +39,13 @@ def test_a_case_that_the_judge_could_not_finish_is_a_gap_though_another_cell_pas
     assert "`timeout`" in merged.gaps[0].message
 
 
+@pytest.mark.parametrize(("named", "code"), [(("a",), 3), ((), 0)])
+def test_so_is_a_named_case_whose_reference_ran_out_of_time(named, code):
+    first, second = (replace(run, plan=replace(run.plan, named=named)) for run in runs(TABLE))
+    stalled = replace(second.results[0], outcome=Outcome.NO_REFERENCE, transient=True)
+    assert merge([first, replace(second, results=(stalled, *second.results[1:]))]).exit_code == code
+
+
 def test_a_cell_with_a_problem_is_a_gap_whatever_its_results():
     first, second = runs(TABLE)
     merged = merge([first, replace(second, cell=cell(ARM, problem="no disk"))])
