@@ -82,6 +82,13 @@ def standing(result: Result) -> Standing:
     return Standing.RIGHT if result.right else Standing.FAILING
 
 
+def cannot_be_collected(result: Result | None) -> bool:
+    """Whether a test's file did not load, so that the test's own marks were not seen."""
+    if result is None or result.script:
+        return False
+    return (result.outcome, result.stage) == (Outcome.FAILED, Stage.IMPORT)
+
+
 def compare(before: Result | None, after: Result | None) -> Comparison:
     if before is None or after is None:
         return Movement.UNKNOWN, Reason.MISSING
@@ -89,8 +96,10 @@ def compare(before: Result | None, after: Result | None) -> Comparison:
         return Movement.UNKNOWN, Reason.BROKEN
     if any(result.transient and Outcome.NO_REFERENCE in _tries(result) for result in (before, after)):
         return Movement.UNKNOWN, Reason.UNFINISHED
-    if before.foreseen and after.foreseen:
+    if after.foreseen and (before.foreseen or cannot_be_collected(before)):
         return Movement.NOT_APPLICABLE, Reason.XFAIL
+    if after.outcome is Outcome.SKIPPED and cannot_be_collected(before):
+        return Movement.NOT_APPLICABLE, Reason.SKIPPED
     if _allowed_by_one_expectation(before, after):
         return Movement.NOT_APPLICABLE, Reason.KNOWN_TO_VARY
     match was := standing(before):

@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cached_property
 
-from harness.results import Outcome, Result, Stage
+from harness.results import Outcome, Result
 from matrix.verify.change.doubt import Doubt
 from reports.changes import Pair
-from reports.compare import Movement, Reason, Standing, standing
+from reports.compare import Movement, Reason, Standing, cannot_be_collected, standing
 from reports.run import CellRun
 from reports.text import wording
 
@@ -188,7 +188,7 @@ class Verification:
 
     def _doubts_of_cases(self) -> Iterator[Doubt]:
         for pair in self.pairs:
-            if pair.named and all(map(_cannot_be_collected, (pair.before, pair.after))):
+            if pair.named and all(map(cannot_be_collected, (pair.before, pair.after))):
                 yield Doubt(f"{pair.case} cannot be collected, before or after the change.")
             elif pair.movement is Movement.UNKNOWN and pair.complete and not self._speaks_against(pair):
                 yield Doubt(
@@ -237,7 +237,3 @@ def _failed_before(pair: Pair) -> bool:
 
 def _still_fails(pair: Pair) -> bool:
     return pair.complete and pair.movement in (Movement.STILL_FAILING, Movement.WORSE, Movement.UNKNOWN)
-
-
-def _cannot_be_collected(result: Result | None) -> bool:
-    return result is not None and (result.outcome, result.stage) == (Outcome.FAILED, Stage.IMPORT)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.results import Element, Evidence, Outcome, Result, ScriptRun
+from harness.results import Element, Evidence, Outcome, Result, ScriptRun, Stage
 from reports.compare import Movement, compare
 
 
@@ -108,6 +108,11 @@ def shape(message, bits):
         (script("failed", "failed"), script("skipped"), "still-failing"),
         (script("pass"), script("skipped"), "broke"),
         (script("skipped", "wrong-value"), script("skipped"), "fixed"),
+        # A test whose file needs the change in order to load.
+        (tried("failed", stage=Stage.IMPORT), tried("pass"), "fixed"),
+        (tried("failed", stage=Stage.IMPORT), tried("skipped"), "not-applicable"),
+        (tried("failed", stage=Stage.IMPORT), tried("failed", foreseen="A bug."), "not-applicable"),
+        (tried("failed", stage=Stage.RUN), tried("skipped"), "still-failing"),
         # What is known beforehand.
         (tried("failed", foreseen="A bug."), tried("failed", foreseen="A bug."), "not-applicable"),
         (tried("pass"), tried("failed", foreseen="A bug."), "broke"),
