@@ -6,6 +6,7 @@ So whatever looks like part of a diff is either read or refused.
 
 from __future__ import annotations
 
+import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -55,6 +56,11 @@ class FileDiff:
     @property
     def paths(self) -> list[str]:
         return list(dict.fromkeys(path for path in (self.old, self.new) if path is not None))
+
+    def was_made_against(self, content: bytes) -> bool:
+        """Whether git's name for the old content is given, and is that of this content."""
+        blob = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
+        return bool(self.blob) and blob.startswith(self.blob)
 
 
 def parse(data: bytes, source: str) -> list[FileDiff]:

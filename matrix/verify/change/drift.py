@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import difflib
-import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -150,15 +149,13 @@ def of_checkout(difference: Difference, installed: Path, version: str) -> BaseDr
 
 def of_patch(files: Sequence[FileDiff], installed: Path) -> list[str]:
     """A diff tells of its base only by git's names for the files that it changes."""
-    found, seen = [], set()
-    for file in (file for file in files if file.old and file.blob):
-        name = scope.in_package(file.old or "")
-        if name not in seen and (installed / name).is_file():  # a later commit begins where this one ends
-            content = (installed / name).read_bytes()
-            blob = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
-            found += [] if blob.startswith(file.blob) else [name]
-        seen.add(name)
-    return found
+    # In a mailbox, a later commit begins where the first one ends.
+    first = {scope.in_package(file.old): file for file in reversed(files) if file.old and file.blob}
+    return sorted(
+        name
+        for name, file in first.items()
+        if (installed / name).is_file() and not file.was_made_against((installed / name).read_bytes())
+    )
 
 
 def doubt(places: Sequence[str], cell: str, *, only_on_failure: bool = False) -> Doubt:

@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
 
-from packaging.requirements import Requirement
-
 from harness.cases import Api
 from matrix.cells.cell import Cell, this_arch
 from matrix.errors import UsageError
@@ -109,6 +107,7 @@ class CheckoutChange(PatchChange):
         identity = Identity("checkout", difference.description, sha256, tuple(paths), tuple(left_out))
         super().__init__(difference.source, identity, files)
         self._difference = difference
+        self._drift: dict[str, drift.BaseDrift] = {}  # by stack
 
     def stack(self, workspace: Workspace) -> str:
         """The one whose release is nearest to the base, of those that take the change: a later release may be
@@ -136,8 +135,10 @@ class CheckoutChange(PatchChange):
         return nearest
 
     def doubts(self, workspace: Workspace, cell: Cell) -> Sequence[Doubt]:
-        version = next((item.version for item in Requirement(cell.stack.tvm[0]).specifier), "")
-        found = drift.of_checkout(self._difference, _package(workspace, cell), version)
+        if cell.stack_name not in self._drift:
+            package, version = _package(workspace, cell), str(cell.stack.version)
+            self._drift[cell.stack_name] = drift.of_checkout(self._difference, package, version)
+        found = self._drift[cell.stack_name]
         if found.direct:
             return [drift.doubt(found.direct, cell.id)]
         return [drift.doubt(found.indirect, cell.id, only_on_failure=True)] if found.indirect else []

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import hashlib
 import re
 import warnings
 from collections.abc import Sequence
@@ -75,8 +74,7 @@ def _changed(content: bytes, file: FileDiff) -> bytes:
     newline = b"\r\n" if content.partition(b"\n")[0].endswith(b"\r") else b"\n"
     *whole, last = content.replace(newline, b"\n").split(b"\n")
     lines = [line + b"\n" for line in whole] + [last] * bool(last)
-    blob = hashlib.sha1(b"blob %d\0%s" % (len(content), content), usedforsecurity=False).hexdigest()
-    same_base = not lines or bool(file.blob and blob.startswith(file.blob))
+    same_base = not lines or file.was_made_against(content)
     result: list[bytes] = []
     done = shift = 0
     for number, hunk in enumerate(file.hunks, 1):
