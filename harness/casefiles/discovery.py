@@ -41,10 +41,8 @@ def discover(path: Path, kinds: Mapping[str, Claimant]) -> list[CaseFile]:
 
     A file is of the first kind that claims it.
     """
-    try:
+    with limits.reading(path):
         cases = _of_folder(path, kinds) if path.is_dir() else [_of_file(path, kinds)]
-    except OSError as error:
-        raise limits.unreadable(path, error) from None
     return sorted(cases, key=lambda case: case.name)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import stat
-from collections.abc import Iterable, Sized
+from collections.abc import Iterable, Iterator, Sized
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness.cases import CaseError
@@ -21,8 +22,14 @@ _LFS = b"version https://git-lfs."
 _PAGES = (b"<!doctype html", b"<html")
 
 
-def unreadable(path: Path, error: OSError) -> CaseError:
-    return CaseError(f"{error.filename or path}: {error.strerror}. Check the path and its permissions.")
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns the system's refusal of a file at or near this path into a CaseError."""
+    try:
+        yield
+    except OSError as error:
+        where = error.filename or path
+        raise CaseError(f"{where}: {error.strerror}. Check the path and its permissions.") from None
 
 
 def check_size(file: Path, what: str, size: int, limit: int) -> None:
@@ -40,14 +47,12 @@ def check_ranks(file: Path, shapes: Iterable[Sized]) -> None:
 
 def check_file(file: Path, limit: int) -> None:
     """Refuse what is missing, empty or too large, and what a failed download leaves in a file's place."""
-    try:
+    with reading(file):
         status = file.stat()
         if not stat.S_ISREG(status.st_mode):
             raise CaseError(f"{file}: it is not a regular file. Save its content to one.")
         with file.open("rb") as stream:
             head = stream.read(256).removeprefix(b"\xef\xbb\xbf").lstrip()
-    except OSError as error:
-        raise unreadable(file, error) from None
     if not status.st_size:
         raise CaseError(f"{file}: the file is empty. Save or download it again.")
     if head.startswith(_LFS):

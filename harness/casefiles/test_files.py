@@ -106,13 +106,11 @@ def needed_by(file: Path, root: Root) -> Files:
     # A checkout's own tvm package must not displace the cell's.
     search = [root.folder / name for name in root.setting("pythonpath")]
     search = [folder for folder in (*folders, *search) if not (folder / "tvm").is_dir()]
-    try:
+    with limits.reading(file):
         sources = {path: path.read_bytes() for path in [file, *filter(Path.is_file, implied)]}
         found = companions.gather(sources, search, root.folder)
         if root.ini:
             found[root.folder / root.ini] = (root.folder / root.ini).read_bytes()
-    except OSError as error:
-        raise limits.unreadable(file, error) from None
     for path in found:  # a pull request's link could otherwise hand any file of the user's to its test
         if not path.resolve().is_relative_to(root.folder.resolve()):
             raise CaseError(

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import harness
-from harness.casefiles import discovery, settings_file
+from harness.casefiles import discovery, limits, settings_file
 from harness.cases import Case, Draft
 from harness.kinds import KINDS
 from harness.suites import FOLDERS, ON_REQUEST, RESERVED, SUITES, kind_of
@@ -202,7 +202,8 @@ class Catalog:
         return (_Offer(suite, file.name, file, not own) for file in files)
 
     def _read(self, file: discovery.CaseFile) -> Case | Draft:
-        found = KINDS[file.kind].read(file)
+        with limits.reading(file.file):
+            found = KINDS[file.kind].read(file)
         return found if isinstance(found, Draft) else self._workspace.frozen.add("", found)
 
 

@@ -45,13 +45,6 @@ _TABLES = {"lookup_table_v2": ("W", 1)} | dict.fromkeys(
 )
 
 
-def read(case: CaseFile) -> Frozen:
-    try:
-        return _read(case)
-    except OSError as error:
-        raise limits.unreadable(case.file, error) from None
-
-
 def freeze(content: bytes, weights: bytes, data: ModelData) -> Frozen:
     operators = _operators(programs.Program.FromString(content))
     return Frozen(
@@ -59,7 +52,7 @@ def freeze(content: bytes, weights: bytes, data: ModelData) -> Frozen:
     )
 
 
-def _read(case: CaseFile) -> Frozen:
+def read(case: CaseFile) -> Frozen:
     file = case.file
     for endings, cause in _NOT_MODELS.items():
         if file.name.lower().endswith(endings):

@@ -24,24 +24,18 @@ _POSITIVE = {"LOG": 0, "SQRT": 0, "RSQRT": 0, "POW": 0, "DIV": 1, "FLOOR_DIV": 1
 _TABLES = {"GATHER": (0, None), "GATHER_ND": (0, None), "EMBEDDING_LOOKUP": (1, 1)}
 
 
-def read(case: CaseFile) -> Frozen:
-    try:
-        return _read(case)
-    except outline.DamagedError as error:
-        raise CaseError(f"{case.file}: {error}. Save or download it again.") from None
-    except OSError as error:
-        raise limits.unreadable(case.file, error) from None
-
-
 def freeze(content: bytes, data: ModelData) -> Frozen:
     """The inputs are by their tensors' names, in the model's order."""
     operators = _operators(outline.parse(content))
     return Frozen("tflite", content, data.encoded(), operators, notes=data.notes, made_up=data.made_up)
 
 
-def _read(case: CaseFile) -> Frozen:
+def read(case: CaseFile) -> Frozen:
     content = limits.read_bytes(case.file, limits.MODEL_BYTES)
-    model = outline.parse(content)
+    try:
+        model = outline.parse(content)
+    except outline.DamagedError as error:
+        raise CaseError(f"{case.file}: {error}. Save or download it again.") from None
     graph = model.main
     names = [graph.tensors[number].name for number in graph.inputs]
     if len(set(names)) < len(names):

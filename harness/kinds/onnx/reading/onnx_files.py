@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from harness.casefiles import limits
 from harness.casefiles.data import model_data
 from harness.casefiles.discovery import CaseFile
 from harness.cases import CaseError, Frozen
@@ -14,13 +13,6 @@ from harness.tensors import Array
 
 
 def read(case: CaseFile) -> Frozen:
-    try:
-        return _read(case)
-    except OSError as error:
-        raise limits.unreadable(case.file, error) from None
-
-
-def _read(case: CaseFile) -> Frozen:
     file = case.file
     model = onnx_model.load(file)
     lengths: dict[str, int | None] = {}
