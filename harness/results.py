@@ -205,9 +205,8 @@ class Result:
     suite: str = ""  # empty for a case given by path
     kind: str = ""  # of case. Empty in another tool's result, and in older files
     operators: tuple[str, ...] = ()
-    test_file: str = (
-        ""  # a test's. Older files have it as the only operator, as another tool's have its class
-    )
+    # A test's. Older files have it as the only operator, as another tool's have its class.
+    test_file: str = ""
     digest: str = ""  # of the frozen case
     mode: Mode = Mode.FULL  # how this result was made
     cross_outcome: Outcome | None = None  # what cross mode said, where full mode then had the last word
@@ -226,6 +225,15 @@ class Result:
     @property
     def flaky(self) -> bool:
         return len(set(self.seen)) > 1
+
+    @property
+    def modes_disagree(self) -> bool:
+        return self.cross_outcome not in (None, self.outcome)
+
+    @property
+    def unexpected(self) -> bool:
+        """A broken result is never expected."""
+        return not self.expected or self.outcome is Outcome.BROKEN
 
     @property
     def undecided(self) -> bool:

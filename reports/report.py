@@ -78,8 +78,8 @@ class Report:
 
     @cached_property
     def unexpected(self) -> list[Result]:
-        """Worst first. A broken result is never expected."""
-        found = (result for result in self.results if not result.expected or result.outcome is Outcome.BROKEN)
+        """Worst first."""
+        found = (result for result in self.results if result.unexpected)
         return sorted(found, key=lambda result: -result.outcome.severity)
 
     @cached_property
@@ -112,7 +112,7 @@ class Report:
     @cached_property
     def unsteady(self) -> list[Result]:
         """Results that varied between tries, or between cross and full mode."""
-        return [r for r in self.results if r.flaky or r.cross_outcome not in (None, r.outcome)]
+        return [r for r in self.results if r.flaky or r.modes_disagree]
 
     @cached_property
     def not_compared(self) -> list[Result]:

@@ -248,6 +248,9 @@ def _case(report: Report, case: str) -> list[Any]:
 
 
 def _code(result: Result) -> int:
-    unexpected = not result.expected or result.outcome is Outcome.BROKEN
-    unsteady = result.flaky or result.cross_outcome not in (None, result.outcome)
-    return result.outcome.severity + _UNEXPECTED * unexpected + _UNSTEADY * unsteady + _CACHED * result.cached
+    flags = {
+        _UNEXPECTED: result.unexpected,
+        _UNSTEADY: result.flaky or result.modes_disagree,
+        _CACHED: result.cached,
+    }
+    return result.outcome.severity + sum(flag for flag, is_set in flags.items() if is_set)

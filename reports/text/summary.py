@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import starmap
 
-from harness.results import Outcome, Result
+from harness.results import Result
 from reports.changes import Change
 from reports.report import Report
 from reports.text import commands, scripts, wording
@@ -160,12 +160,12 @@ def _cells(report: Report) -> Iterator[list[str]]:
 
 
 def _grid(report: Report) -> Iterator[list[str]]:
-    for case, row in report.by_case.items():
-        outcomes = []
-        for cell in report.cells:
-            if (result := row.get(cell.id)) is None:
-                outcomes.append("**missing**" if (case, cell.id) in report.missing else "")
-            else:
-                usual = result.expected and result.outcome is not Outcome.BROKEN
-                outcomes.append(result.outcome.value if usual else f"**{result.outcome}**")
-        yield [_name(case), *outcomes]
+    for case in report.by_case:
+        yield [_name(case), *(_outcome(report, case, cell.id) for cell in report.cells)]
+
+
+def _outcome(report: Report, case: str, cell: str) -> str:
+    result = report.by_case[case].get(cell)
+    if result is None:
+        return "**missing**" if (case, cell) in report.missing else ""
+    return f"**{result.outcome}**" if result.unexpected else result.outcome.value

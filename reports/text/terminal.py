@@ -156,7 +156,7 @@ def _word(report: Report, case: str, cell: str) -> Text:
     result = report.by_case[case].get(cell)
     if result is None:
         word, style = ("?", "bold red") if (case, cell) in report.missing else ("", "")
-    elif not result.expected or result.outcome is Outcome.BROKEN:
+    elif result.unexpected:
         word, style = f"{_WORDS[result.outcome]}!", "bold red"
     else:
         word = _WORDS[result.outcome] + "~" * result.flaky

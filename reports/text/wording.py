@@ -129,7 +129,7 @@ def unsteadiness(result: Result) -> str:
     parts = []
     if result.flaky:
         parts.append(f"Flaky: its tries gave {', '.join(result.seen)}.")
-    if result.cross_outcome not in (None, result.outcome):
+    if result.modes_disagree:
         parts.append(
             f"The modes disagree: cross mode gave {result.cross_outcome}, full mode {result.outcome}."
         )
