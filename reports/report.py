@@ -110,21 +110,6 @@ class Report:
         return histories.between_versions(self.cells, self.by_case)
 
     @cached_property
-    def unsteady(self) -> list[Result]:
-        """Results that varied between tries, or between cross and full mode."""
-        return [r for r in self.results if r.flaky or r.modes_disagree]
-
-    @cached_property
-    def not_compared(self) -> list[Result]:
-        """The results of named cases that have no verdict, and are not listed as unexpected."""
-        return [r for r in self.results if r.case in self.named and r.expected and not r.outcome.judged]
-
-    @cached_property
-    def made_up(self) -> list[str]:
-        """The cases whose inputs were made up."""
-        return list(dict.fromkeys(result.case for result in self.results if result.made_up))
-
-    @cached_property
     def one_sided(self) -> dict[tuple[str, str], list[str]]:
         """By the cell that has them and the one that lacks them, the tests of one architecture alone.
 
@@ -147,7 +132,3 @@ class Report:
     def outcomes(self, cell: str) -> dict[Outcome, int]:
         counts = Counter(result.outcome for result in self.by_cell[cell])
         return {outcome: counts[outcome] for outcome in Outcome if counts[outcome]}
-
-    def vectors(self, cell: str) -> dict[str, int]:
-        """How many of a cell's results had which vector code, among those examined."""
-        return dict(Counter(result.vector for result in self.by_cell[cell] if result.vector).most_common())

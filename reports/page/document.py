@@ -25,6 +25,7 @@ from reports.report import Gap, Report
 from reports.run import CellInfo
 from reports.text import scripts, wording
 from reports.text.escaping import line, visible
+from reports.text.wording import Entry
 
 BUDGET = 14_000_000  # bytes
 
@@ -34,8 +35,6 @@ _CHUNK = 32  # cases
 _SPARED = 2  # what needs attention is shortened this many steps later than the rest
 _ABSENT, _MISSING = -1, -2  # in the grid: not planned, and planned but without a result
 _UNEXPECTED, _UNSTEADY, _CACHED = 16, 32, 64  # added to an outcome's number
-
-Finding = tuple[str, Sequence[str], str]  # a case, the cells concerned, and what to say
 
 
 def render(report: Report, changes: Sequence[Change] | None, summary: str) -> str:
@@ -146,9 +145,9 @@ def _index(report: Report, changes: Sequence[Change] | None, cases: Sequence[str
     rows = {case: number for number, case in enumerate(cases)}
     columns = {cell.id: number for number, cell in enumerate(report.cells)}
     sections = []
-    for key, title, note, findings in _sections(report, changes):
+    for key, title, note, entries in _sections(report, changes):
         by_case: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for case, cells, text in findings:
+        for case, cells, text in entries:
             by_case[case][text] += [columns[cell] for cell in cells if cell in columns]
         if by_case or key == "since":
             items = [[rows[case], list(texts.items())] for case, texts in by_case.items()]
@@ -167,37 +166,39 @@ def _index(report: Report, changes: Sequence[Change] | None, cases: Sequence[str
 
 def _sections(
     report: Report, changes: Sequence[Change] | None
-) -> Iterator[tuple[str, str, str, Iterable[Finding]]]:
-    unexpected = ((r.case, cells, line(wording.sentence(r), 240)) for r, cells in wording.unexpected(report))
-    yield "unexpected", "Unexpected results", "", unexpected
-    yield (
-        "conflict",
-        "Files that disagree",
-        "",
-        ((c.case, [c.cell], c.message) for c in report.conflicts if c.case),
+) -> Iterator[tuple[str, str, str, Iterable[Entry]]]:
+    """Each list of the page: its key, title, note and entries."""
+    unexpected = (
+        Entry(r.case, cells, line(wording.sentence(r), 240)) for r, cells in wording.unexpected(report)
     )
+    yield "unexpected", "Unexpected results", "", unexpected
+    yield "conflict", "Files that disagree", "", (entry for entry in wording.conflicts(report) if entry.case)
     yield "idle", "Not compared", "of the cases that were asked for", wording.not_compared(report)
     yield "arch", "Differs between architectures", "", wording.architectures(report, "verdict")
     if changes is not None:
         # What vanished has no mark in the grid to show its cell.
-        since = ((c.case, [c.cell], wording.change(c) + f" in {c.cell}" * (c.after is None)) for c in changes)
+        since = (
+            Entry(c.case, [c.cell], wording.change(c) + ("" if c.after else f" in {c.cell}")) for c in changes
+        )
         by_change = report.verification is not None and changes is report.verification.changes
         title = "What the change did" if by_change else "Since the earlier run"
         yield "since", title, wording.changes(changes), since
-    versions = ((v.case, v.cells, f"{v.message} ({', '.join(v.where)})") for v in report.version_changes)
+    versions = (Entry(v.case, v.cells, f"{v.message} ({', '.join(v.where)})") for v in report.version_changes)
     yield "version", "Changed between TVM versions", "", versions
     differing = scripts.output_differences(report)
-    printed = ((each.case, each.cells, visible("\n".join([each.title, *each.lines]))) for each in differing)
-    yield "printed", "Printed output differs", "addresses, times and paths aside", printed
-    unsteady = ((r.case, [r.cell], wording.unsteadiness(r)) for r in report.unsteady)
-    yield "unsteady", "Unsteady results", "between tries, or between cross and full mode", unsteady
-    yield "inputs", "Not comparable between architectures", "", wording.architectures(report, "inputs")
-    yield (
-        "bits",
-        "Only bits differ between architectures",
-        "the verdict is the same",
-        wording.architectures(report, "bits"),
+    printed = (
+        Entry(each.case, each.cells, visible("\n".join([each.title, *each.lines]))) for each in differing
     )
+    yield "printed", "Printed output differs", "addresses, times and paths aside", printed
+    yield (
+        "unsteady",
+        "Unsteady results",
+        "between tries, or between cross and full mode",
+        wording.unsteady(report),
+    )
+    yield "inputs", "Not comparable between architectures", "", wording.architectures(report, "inputs")
+    bits = wording.architectures(report, "bits")
+    yield "bits", "Only bits differ between architectures", "the verdict is the same", bits
 
 
 def _cell(report: Report, cell: CellInfo) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby, islice, starmap
+from itertools import groupby
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
@@ -39,37 +39,23 @@ _ARCHES = {"x86_64": "x86", "aarch64": "arm"}
 
 
 def show(report: Report, console: Console, against: Report | None = None) -> None:
-    groups = _groups(report)
-    _table(report, groups, console)
-    _list(console, "Gaps", len(report.gaps), ([f"{gap.cell}: {gap.message}"] for gap in report.gaps))
-    unexpected = wording.unexpected(report)
-    _list(console, "Unexpected results", len(unexpected), starmap(_unexpected, unexpected))
+    _table(report, _groups(report), console)
+    _list(console, "Gaps", [[f"{gap.cell}: {gap.message}"] for gap in report.gaps])
+    _list(console, "Unexpected results", [_unexpected(*each) for each in wording.unexpected(report)])
     _scripts(report, console)
-    idle = wording.not_compared(report)
-    items = ([f"{case} in {wording.listing(cells, limit=2)}", why] for case, cells, why in idle)
-    _list(console, "Not compared", len(idle), items)
-    items = ([f"{c.case} in {c.cell}" if c.case else c.cell, c.message] for c in report.conflicts)
-    _list(console, "Conflicts", len(report.conflicts), items)
-    verdicts = wording.architectures(report, "verdict")
-    items = ([case, message] for case, _, message in verdicts)
-    _list(
-        console, "Differences between architectures", len(verdicts), items, wording.lesser_differences(report)
-    )
-    items = ([f"{r.case} in {r.cell}", wording.unsteadiness(r)] for r in report.unsteady)
-    _list(console, "Unsteady results", len(report.unsteady), items)
+    _list(console, "Not compared", _items(wording.not_compared(report)))
+    _list(console, "Conflicts", _items(wording.conflicts(report)))
+    items = [[entry.case, entry.text] for entry in wording.architectures(report, "verdict")]
+    _list(console, "Differences between architectures", items, wording.lesser_differences(report))
+    _list(console, "Unsteady results", _items(wording.unsteady(report)))
     if (changes := report.changes_since(against)) is not None:
-        items = ([f"{c.case} in {c.cell} {wording.change(c)}"] for c in changes)
-        _list(console, "Since the earlier run", len(changes), items, f"In all: {wording.changes(changes)}.")
-    vectors = [
-        f"{cell.id}: {text}"
-        for cell in report.cells
-        if cell.profile and (text := wording.vectors(report, cell.id))
-    ]
-    _list(console, "Results by vector code", len(vectors), ([text] for text in vectors))
-    items = ([f"{r.change}: {r.title}", *r.reasons, *r.gaps, *r.caveats] for r in report.rulings)
-    _list(console, "Verifications", len(report.rulings), items)
-    caveats = wording.caveats(report)
-    _list(console, "Caveats", len(caveats), ([caveat] for caveat in caveats))
+        items = [[f"{c.case} in {c.cell} {wording.change(c)}"] for c in changes]
+        _list(console, "Since the earlier run", items, f"In all: {wording.changes(changes)}.")
+    vectors = {cell.id: wording.vectors(report, cell.id) for cell in report.cells if cell.profile}
+    _list(console, "Results by vector code", [[f"{cell}: {text}"] for cell, text in vectors.items() if text])
+    items = [[f"{r.change}: {r.title}", *r.reasons, *r.gaps, *r.caveats] for r in report.rulings]
+    _list(console, "Verifications", items)
+    _list(console, "Caveats", [[caveat] for caveat in wording.caveats(report)])
     console.print()
     console.print(Text(wording.totals(report)))
     console.print(Text(f"{wording.headline(report)}.", "bold red" if report.exit_code else "bold green"))
@@ -122,7 +108,7 @@ def _table(report: Report, groups: dict[str, list[str]], console: Console) -> No
     legend = {word: outcome.value for outcome, word in _WORDS.items() if outcome in seen and word != outcome}
     signs = (("!", "unexpected", report.unexpected), ("?", "missing", report.missing))
     legend |= {sign: meaning for sign, meaning, present in signs if present}
-    legend |= {"~": "flaky"} if any(result.flaky for result in report.unsteady) else {}
+    legend |= {"~": "flaky"} if any(result.flaky for result in report.results) else {}
     console.print(Text("  ".join(f"{word}:{meaning}" for word, meaning in legend.items()), "dim"))
 
 
@@ -164,36 +150,44 @@ def _word(report: Report, case: str, cell: str) -> Text:
     return Text(word.ljust(_COLUMN), style)
 
 
+def _items(entries: Sequence[wording.Entry]) -> list[list[str]]:
+    return [[_title(entry.case, entry.cells), entry.text] for entry in entries]
+
+
+def _title(case: str, cells: Sequence[str]) -> str:
+    """A conflict about the cell itself has no case."""
+    where = wording.listing(cells, limit=2)
+    return f"{case} in {where}" if case else where
+
+
 def _unexpected(result: Result, cells: Sequence[str]) -> list[str]:
     rerun = commands.rerun(result)
-    title = f"{result.case} in {wording.listing(cells, limit=2)}"
     said = [wording.sentence(result), locations.sentence(result), wording.further_reason(result)]
-    return [title, *said, rerun and f"$ {rerun}"]
+    return [_title(result.case, cells), *said, rerun and f"$ {rerun}"]
 
 
 def _scripts(report: Report, console: Console) -> None:
-    accounts = scripts.accounts(report)
-    items = (
+    items = [
         [f"{each.case} in {wording.listing(each.cells)}", *each.said, *(f"| {line}" for line in each.output)]
-        for each in accounts
-    )
-    _list(console, "Scripts", len(accounts), items)
-    differing = scripts.output_differences(report)
-    items = ([f"{each.case}, {each.title}", *each.lines] for each in differing)
-    _list(console, "Printed output differs", len(differing), items)
+        for each in scripts.accounts(report)
+    ]
+    _list(console, "Scripts", items)
+    items = [[f"{each.case}, {each.title}", *each.lines] for each in scripts.output_differences(report)]
+    _list(console, "Printed output differs", items)
 
 
-def _list(console: Console, title: str, total: int, items: Iterable[list[str]], footer: str = "") -> None:
-    if not total and not footer:
+def _list(console: Console, title: str, items: Sequence[list[str]], footer: str = "") -> None:
+    """Each item is a line, and those to be indented under it."""
+    if not items and not footer:
         return
     lines = [Text(), Text(title, "bold")]
-    for first, *rest in islice(items, _ITEMS):
+    for first, *rest in items[:_ITEMS]:
         lines.append(Text(f"  {terminal(first, 600)}"))
         lines += [
             Text(f"    {terminal(part, 1000 if part.startswith('$ ') else 300)}") for part in rest if part
         ]
-    if total > _ITEMS:
-        lines.append(Text(f"  and {total - _ITEMS:,} more in index.html", "dim"))
+    if len(items) > _ITEMS:
+        lines.append(Text(f"  and {len(items) - _ITEMS:,} more in index.html", "dim"))
     if footer:
         lines.append(Text(f"  {footer}"))
     _print(console, lines)

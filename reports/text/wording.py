@@ -5,10 +5,19 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from harness.results import Mode, Outcome, Result
 from reports.changes import CHANGE_KINDS, Change
 from reports.report import Report
+
+
+class Entry(NamedTuple):
+    """An item of one of a report's lists: a case, the cells concerned, and what to say of it."""
+
+    case: str
+    cells: Sequence[str]
+    text: str
 
 
 def count(number: int, noun: str) -> str:
@@ -69,17 +78,22 @@ def caveats(report: Report) -> list[str]:
         f"({listing(cases, limit=3)})."
         for (has, lacks), cases in report.one_sided.items()
     ]
-    if report.made_up:
-        said.append(f"The inputs were made up for {listing(report.made_up)}.")
+    if made_up := list(dict.fromkeys(result.case for result in report.results if result.made_up)):
+        said.append(f"The inputs were made up for {listing(made_up)}.")
     return said
 
 
-def not_compared(report: Report) -> list[tuple[str, list[str], str]]:
-    """Each named case that some cells did not compare, those cells, and the cause."""
+def not_compared(report: Report) -> list[Entry]:
+    """Each named case that some cells did not compare, with the cause, unless it is listed as unexpected."""
     groups: dict[tuple[str, str], list[str]] = {}
-    for result in report.not_compared:
-        groups.setdefault((result.case, sentence(result)), []).append(result.cell)
-    return [(case, cells, cause) for (case, cause), cells in groups.items()]
+    for result in report.results:
+        if result.case in report.named and result.expected and not result.outcome.judged:
+            groups.setdefault((result.case, sentence(result)), []).append(result.cell)
+    return [Entry(case, cells, cause) for (case, cause), cells in groups.items()]
+
+
+def conflicts(report: Report) -> list[Entry]:
+    return [Entry(conflict.case, [conflict.cell], conflict.message) for conflict in report.conflicts]
 
 
 def sentence(result: Result) -> str:
@@ -111,21 +125,26 @@ def unexpected(report: Report) -> list[tuple[Result, list[str]]]:
     return list(groups.values())
 
 
-def architectures(report: Report, kind: str) -> list[tuple[str, list[str], str]]:
-    """Each case, cells and sentence. Stacks that differ in the same way share one."""
+def architectures(report: Report, kind: str) -> list[Entry]:
+    """Stacks that differ in the same way share an entry."""
     stacks = {cell.id: "-".join(filter(None, (cell.stack, cell.profile))) for cell in report.cells}
     groups: dict[tuple[str, str], list[str]] = {}
     for difference in report.architecture_differences:
         if difference.kind == kind:
             groups.setdefault((difference.case, difference.message), []).extend(difference.cells)
-    told = []
+    entries = []
     for (case, message), cells in groups.items():
         where = ", ".join(filter(None, dict.fromkeys(stacks[cell] for cell in cells)))
-        told.append((case, cells, f"{where}: {message}" if where else message))
-    return told
+        entries.append(Entry(case, cells, f"{where}: {message}" if where else message))
+    return entries
 
 
-def unsteadiness(result: Result) -> str:
+def unsteady(report: Report) -> list[Entry]:
+    """The results that varied between tries, or between cross and full mode."""
+    return [Entry(r.case, [r.cell], _unsteadiness(r)) for r in report.results if r.flaky or r.modes_disagree]
+
+
+def _unsteadiness(result: Result) -> str:
     parts = []
     if result.flaky:
         parts.append(f"Flaky: its tries gave {', '.join(result.seen)}.")
@@ -138,7 +157,7 @@ def unsteadiness(result: Result) -> str:
 
 def vectors(report: Report, cell: str) -> str:
     """Such as "sve 40, neon 100, none 22, not examined 3"."""
-    counts = report.vectors(cell)
+    counts = dict(Counter(result.vector for result in report.by_cell[cell] if result.vector).most_common())
     if counts and (rest := len(report.by_cell[cell]) - sum(counts.values())):
         counts["not examined"] = rest
     return ", ".join(f"{name} {number:,}" for name, number in counts.items())
