@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -46,11 +47,8 @@ def write_runs(runs: Sequence[CellRun], path: Path) -> None:
             case = _case(result, run.cell.id)
             case.append(_properties(result=records.dump(records.brief(result))))
             cases.append((case, _verdict(result)))
-        if run.cell.problem:
-            case = _gap(run.cell.id, "(cell)", run.cell.problem)
-            case.append(_properties(gap="true"))
-            cases.append((case, Error))
-        for case, verdict in _against(run.ruling, run.cell.id):
+        extra = [_gap(run.cell.id, "(cell)", run.cell.problem)] if run.cell.problem else []
+        for case, verdict in extra + _against(run.ruling, run.cell.id):
             case.append(_properties(gap="true"))
             cases.append((case, verdict))
         properties = _properties(
@@ -71,7 +69,7 @@ def write_merged(report: Report, path: Path) -> None:
         results = report.by_cell[cell.id]
         cases = [(_case(result, cell.id), _verdict(result)) for result in results]
         gaps = (gap for gap in report.gaps if gap.cell == cell.id)
-        cases += [(_gap(cell.id, f"(gap {n})", gap.message), Error) for n, gap in enumerate(gaps, 1)]
+        cases += [_gap(cell.id, f"(gap {n})", gap.message) for n, gap in enumerate(gaps, 1)]
         for ruling in dict.fromkeys(run.ruling for run in report.runs if run.cell.id == cell.id):
             cases += _against(ruling, cell.id)
         facts = {**cell.versions, "llvm": cell.llvm, "target": cell.target, "cpu": cell.cpu}
@@ -80,10 +78,12 @@ def write_merged(report: Report, path: Path) -> None:
     _write(MERGED_FILE, suites, path)
 
 
-def written_as(path: Path, name: str) -> bool:
-    """Whether we wrote this file, as CELL_FILE or as MERGED_FILE."""
+def is_merged(path: Path) -> bool:
+    """Whether this is the merged file, which is for CI servers and cannot be read back."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        return False
     with path.open("rb") as file:
-        return f'<testsuites name="{name}"'.encode() in file.read(200)
+        return f'<testsuites name="{MERGED_FILE}"'.encode() in file.read(200)
 
 
 def is_ours(element: Element) -> bool:
@@ -143,12 +143,8 @@ def _case(result: Result, cell: str) -> TestCase:
     return case
 
 
-def _gap(cell: str, name: str, message: str) -> TestCase:
-    case = TestCase(name, visible(cell), 0)
-    error = Error(line(message, 1000), "gap")
-    error.text = visible(ends(message, _DETAIL))
-    case.append(error)
-    return case
+def _gap(cell: str, name: str, message: str) -> tuple[TestCase, Verdict]:
+    return _fault(cell, name, Error(line(message, 1000), "gap"), message)
 
 
 def _against(ruling: Ruling | None, cell: str) -> list[tuple[TestCase, Verdict]]:
@@ -157,10 +153,15 @@ def _against(ruling: Ruling | None, cell: str) -> list[tuple[TestCase, Verdict]]
         return []
     verdict = Error if ruling.gaps else Failure
     entry = verdict(line(" ".join([f"{ruling.title}:", *ruling.reasons]), 1000), "verdict")
-    entry.text = visible(ends("\n".join([ruling.change, *ruling.reasons, *ruling.gaps]), _DETAIL))
-    case = TestCase("(verdict)", visible(cell), 0)
+    return [_fault(cell, "(verdict)", entry, "\n".join([ruling.change, *ruling.reasons, *ruling.gaps]))]
+
+
+def _fault(cell: str, name: str, entry: Error | Failure, text: str) -> tuple[TestCase, Verdict]:
+    """A test case for a fault that is no case's result."""
+    entry.text = visible(ends(text, _DETAIL))
+    case = TestCase(name, visible(cell), 0)
     case.append(entry)
-    return [(case, verdict)]
+    return case, type(entry)
 
 
 def _properties(**values: str) -> Properties:

@@ -68,7 +68,7 @@ def _files(argument: str | Path, may_be_empty: bool) -> Iterator[_File]:
             raise ReportError(f"{path} does not exist. Give a run's output folder, or JUnit XML files.")
     elif path.is_dir():
         yield from (_File(file, cell, found=True) for file in _walk(path))
-    elif _is_merged(path):
+    elif own_format.is_merged(path):
         if not (path.parent / CELLS).is_dir():
             raise ReportError(
                 f"{path} is a report's summary for CI servers, and lacks the figures and the plan. "
@@ -96,12 +96,8 @@ def _walk(top: Path) -> Iterator[Path]:
             path = Path(folder, name)
             is_xml = name.lower().endswith(".xml") and not name.startswith(".")
             # A merged file whose cells/ is gone is refused later: skipping it would lose its results.
-            if is_xml and not (CELLS in folders and _is_merged(path)):
+            if is_xml and not (CELLS in folders and own_format.is_merged(path)):
                 yield path
-
-
-def _is_merged(path: Path) -> bool:
-    return path.is_file() and os.access(path, os.R_OK) and own_format.written_as(path, own_format.MERGED_FILE)
 
 
 def _cell_names(paths: Sequence[Path]) -> dict[Path, str]:
