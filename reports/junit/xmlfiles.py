@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -15,10 +16,9 @@ from harness.text import decode
 from reports.errors import ReportError
 
 _ROOT = re.compile(r"(?:\s+|<\?.*?\?>|<!--.*?-->)*+<(!DOCTYPE\s+)?(?:[\w.-]+:)?([\w.-]+)[\s/>\[]", re.DOTALL)
-_CONTROLS = bytes([*range(9), 11, 12, *range(14, 32)])
-_CONTROL = re.compile(b"[%s]|\xef\xbf[\xbe\xbf]" % re.escape(_CONTROLS))
+_CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _CONTROL_REFERENCE = re.compile(
-    rb"&#(?:x0*([0-8bcef]|1[0-9a-f])|0*([0-8]|1[124-9]|2\d|3[01]));", re.IGNORECASE
+    r"&#(?:x0*([0-8bcef]|1[0-9a-f])|0*([0-8]|1[124-9]|2[0-9]|3[01]));", re.IGNORECASE
 )
 _CUT_SHORT = {
     errors.codes[message]
@@ -29,7 +29,6 @@ _CUT_SHORT = {
         errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
     )
 }
-_CHUNK = 1 << 20
 
 # A file's declaration is not believed, since a tool that converts a file leaves that as it was.
 _AS_LATIN_1 = "tvm-matrix.latin-1"  # how a byte is read that is not UTF-8
@@ -74,11 +73,8 @@ def parse(path: Path) -> Document:
 
 def _without_controls(text: str) -> str:
     """XML forbids control characters, but tools copy coloured logs into it all the same."""
-    data = text.encode()
-    if len(data.translate(None, _CONTROLS)) < len(data) or b"\xef\xbf" in data:
-        data = _CONTROL.sub(lambda match: ascii(match[0].decode())[1:-1].encode(), data)
-    data = _CONTROL_REFERENCE.sub(lambda m: b"\\x%02x" % (int(m[1], 16) if m[1] else int(m[2])), data)
-    return data.decode()
+    text = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+    return _CONTROL_REFERENCE.sub(lambda m: f"\\x{int(m[1], 16) if m[1] else int(m[2]):02x}", text)
 
 
 def _build(text: str) -> Document:
@@ -86,19 +82,15 @@ def _build(text: str) -> Document:
     root = None
     unclosed: list[Element] = []
     try:
-        for offset in range(0, len(text) + _CHUNK, _CHUNK):
-            if offset < len(text):
-                parser.feed(text[offset : offset + _CHUNK])
-            else:
-                parser.close()
-            for item in parser.read_events():
-                event, element = cast("tuple[str, Element]", item)
-                if event == "end":
-                    unclosed.pop()
-                    continue
-                element.tag = element.tag.rpartition("}")[2]
-                root = element if root is None else root
-                unclosed.append(element)
+        parser.feed(text)
+        for event, element in cast("Iterator[tuple[str, Element]]", parser.read_events()):
+            if event == "end":
+                unclosed.pop()
+                continue
+            element.tag = element.tag.rpartition("}")[2]
+            root = element if root is None else root
+            unclosed.append(element)
+        parser.close()
     except ParseError as error:
         # Half a test case may have lost its failure, and would read as a pass.
         for parent, child in pairwise(unclosed):
