@@ -53,6 +53,12 @@ def test_markup_stays_text():
     assert "\x1b" not in html
 
 
+def test_a_message_in_a_change_stays_text():
+    before, after = (result("a", X86, "wrong-shape", message=text) for text in ("one", "<img src=x> | b"))
+    text = summary.render(report_of(after), since([before], [after]))
+    assert "then &lt;img src=x&gt; \\| b" in text
+
+
 def test_a_large_run_fits_githubs_limit_and_says_what_it_left_out():
     large = report({f"{n}{'😀' * 900}": "pass error! " * 2 + "crash! pass " * 2 for n in range(300)}, EIGHT)
     large.results[:] = [
