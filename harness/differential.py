@@ -103,7 +103,7 @@ class DifferentialRun:
         module = self.subject.to_tvm(self._adapter, self._stages)
         with self._stages.of_tvm(Stage.COMPILE):
             compiled = self._compiler.compile(module)
-            assembly = self._compiler.assembly(compiled) if self._settings.examine_code else None
+            assembly = machine_code.assembly_of(compiled) if self._settings.examine_code else None
         if assembly is not None:
             self._vector = machine_code.widest_vectors(assembly, self._settings.target_arch)
         return compiled

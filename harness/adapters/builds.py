@@ -98,14 +98,6 @@ class Build:
         self.compiled = compile_module(self._module, self.target, self.pipeline)
         return self.compiled
 
-    def assembly(self, compiled: Any) -> str:
-        root = getattr(compiled, "mod", compiled)
-        if hasattr(root, "inspect_source"):
-            kernels = root._collect_from_import_tree(lambda module: module.kind == "llvm")
-            return "\n".join(module.inspect_source("asm") for module in kernels)
-        kernels = root._collect_from_import_tree(lambda module: module.type_key == "llvm")
-        return "\n".join(module.get_source("asm") for module in kernels)
-
     def runner(self, compiled: Any) -> Runner:
         if isinstance(self._module[self.entry], relax.Function):
             # The default allocator's pool would hand a kernel the outputs of earlier runs.

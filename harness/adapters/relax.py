@@ -29,10 +29,6 @@ class Relax:
         module, _ = passes.transform(module, build.passes, target)
         return compile_module(module, target, fused=build.pipeline == "fusing")
 
-    def assembly(self, compiled: Any) -> str:
-        kernels = compiled.mod._collect_from_import_tree(lambda module: module.kind == "llvm")
-        return "\n".join(module.inspect_source("asm") for module in kernels)
-
     def runner(self, compiled: Any) -> Runner:
         return load(compiled)
 

@@ -22,7 +22,7 @@ from harness.tensors import BFLOAT16, Array
 class RelayExecutable:
     """The graph executor where it can serve, since the VM compiles wide kernels far more slowly."""
 
-    module: Any
+    mod: Any  # the runtime module, by the name that TVM's own executables have for it
     parameters: list[str]
     uses_vm: bool
 
@@ -42,15 +42,11 @@ class Relay:
     def compile(self, module: Any) -> RelayExecutable:
         return compile_module(module, llvm.target(self._settings))
 
-    def assembly(self, compiled: RelayExecutable) -> str:
-        kernels = compiled.module._collect_from_import_tree(lambda module: module.type_key == "llvm")
-        return "\n".join(module.get_source("asm") for module in kernels)
-
     def runner(self, compiled: RelayExecutable) -> Runner:
         return load(compiled)
 
     def save(self, compiled: RelayExecutable) -> Library:
-        code = llvm.save(compiled.module, self._settings.target_arch)
+        code = llvm.save(compiled.mod, self._settings.target_arch)
         return {"code": code, "parameters": compiled.parameters, "uses_vm": compiled.uses_vm}
 
     def restore(self, library: Library) -> Runner:
@@ -74,10 +70,10 @@ def load(compiled: RelayExecutable) -> Runner:
         return {name: _to_tvm(inputs[name]) for name in compiled.parameters}
 
     if compiled.uses_vm:
-        executable = tvm.runtime.vm.Executable(compiled.module)
+        executable = tvm.runtime.vm.Executable(compiled.mod)
         machine = tvm.runtime.vm.VirtualMachine(executable, tvm.cpu(), memory_cfg="naive")
         return lambda inputs: _to_numpy(machine.invoke("main", *wanted(inputs).values()))
-    graph = graph_executor.GraphModule(compiled.module["default"](tvm.cpu()))
+    graph = graph_executor.GraphModule(compiled.mod["default"](tvm.cpu()))
 
     def run(inputs: Mapping[str, Array]) -> Any:
         graph.run(**wanted(inputs))

@@ -1,8 +1,9 @@
-"""Which vector instructions a compiled kernel really holds."""
+"""The assembly of compiled kernels, and the vector instructions that it really holds."""
 
 from __future__ import annotations
 
 import re
+from typing import Any
 
 # Widest first. Scalar floating point uses the same registers, so only packed forms count. Plain moves and
 # bitwise instructions do not: they copy structures and clear registers in scalar code too.
@@ -18,6 +19,16 @@ _KINDS = {
         "neon": r"^\s*(?!mov|dup|bi[tfc]|bsl|ld|st)\w+\s+v\d+\.(16b|8b|8h|4h|4s|2s|2d), v\d",
     },
 }
+
+
+def assembly_of(compiled: Any) -> str:
+    """The assembly of all the kernels of an executable or a runtime module, in any TVM."""
+    root = getattr(compiled, "mod", compiled)
+    if hasattr(root, "inspect_source"):
+        kernels = root._collect_from_import_tree(lambda module: module.kind == "llvm")
+        return "\n".join(module.inspect_source("asm") for module in kernels)
+    kernels = root._collect_from_import_tree(lambda module: module.type_key == "llvm")
+    return "\n".join(module.get_source("asm") for module in kernels)
 
 
 def widest_vectors(assembly: str, arch: str) -> str:

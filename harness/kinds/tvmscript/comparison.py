@@ -23,6 +23,7 @@ from harness.kinds import with_passes
 from harness.kinds.kind import Context
 from harness.kinds.tvmscript import calling, freezing, module_case, needs
 from harness.kinds.tvmscript.parsing import Parsed
+from harness.machine import machine_code
 from harness.results import BuildName, Lowering, Outcome, Result, Stage
 from harness.subject import AgainstBuild, NoReferenceError, Subject
 from harness.tensors import Array, Outputs
@@ -133,7 +134,7 @@ class _Builds:
 
 def _code_of(build: Build) -> list[str]:
     """The kernels' instructions and the virtual machine's, without names."""
-    lines = re.findall(r"(?m)^\t([a-z].*)", build.assembly(build.compiled))
+    lines = re.findall(r"(?m)^\t([a-z].*)", machine_code.assembly_of(build.compiled))
     program = build.compiled.as_text() if hasattr(build.compiled, "as_text") else ""
     return [re.sub(r"\.L\w+", "", line) for line in lines] + re.findall(r"vm\.builtin\.\w+", program)
 
