@@ -24,9 +24,6 @@ class Adapter(Compiler, Protocol):
     api: Api
     folds_constants: bool  # whether compiling computes the constant parts of a module
 
-    def describe(self) -> tuple[str, str]:
-        """LLVM's version, and the target. Raises ValueError where LLVM does not know the CPU."""
-
     def save(self, compiled: Any) -> Library: ...
 
     def restore(self, library: Library) -> Runner: ...

@@ -29,10 +29,6 @@ def target(settings: Settings) -> Any:
     return tvm.target.Target(fields)
 
 
-def describe(settings: Settings) -> tuple[str, str]:
-    return str(tvm.target.codegen.llvm_version_major()), str(target(settings))
-
-
 def save(module: Any, arch: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "library.so")

@@ -21,9 +21,6 @@ class Relax:
         self._settings = settings
         self.folds_constants = settings.pipeline != BuildName()
 
-    def describe(self) -> tuple[str, str]:
-        return llvm.describe(self._settings)
-
     def compile(self, module: Any) -> Any:
         target, build = llvm.target(self._settings), self._settings.pipeline
         module, _ = passes.transform(module, build.passes, target)

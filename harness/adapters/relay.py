@@ -36,9 +36,6 @@ class Relay:
         for name in ("autotvm", "te_compiler", "strategy"):  # they warn of every untuned operator
             logging.getLogger(name).setLevel(logging.ERROR)
 
-    def describe(self) -> tuple[str, str]:
-        return llvm.describe(self._settings)
-
     def compile(self, module: Any) -> RelayExecutable:
         return compile_module(module, llvm.target(self._settings))
 

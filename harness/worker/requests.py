@@ -101,12 +101,14 @@ class RequestHandler:
                 Path(name).write_bytes(data)
 
     def _prove(self, hello: Hello, context: Context) -> Facts | Refused:
+        from harness.adapters import llvm  # not above: `adapters.load` must be the first to import TVM
+
         settings = self._settings
         missing = sorted(set(settings.features) - cpu.features()) if settings.role != "compile" else []
         if missing:
             return Refused(f"its CPU ({cpu.model()}) lacks {', '.join(missing)}. Run it on another machine.")
         try:
-            llvm, target = self._adapter.describe()
+            target = llvm.target(settings)
         except ValueError as error:
             return Refused(f"{error}. Correct the profile's mcpu.")
         PROBING.load(context)
@@ -118,8 +120,8 @@ class RequestHandler:
             python=platform.python_version(),
             versions=dict(folder.stem.split("-", 1) for folder in folders),
             tvm=tvm.__version__,
-            llvm=llvm,
-            target=target,
+            llvm=str(tvm.target.codegen.llvm_version_major()),
+            target=str(target),
             hashes={name: _hash(Path(tvm.__path__[0], name)) for name in hello.files},
             probe=PROBING.probe().pack(),
             ffi_misfit=_ffi_misfit(tvm) if "tvm_ffi" in sys.modules else "",
