@@ -6,10 +6,11 @@ kernels that need SVE, and dies of SIGILL on import.
 
 from __future__ import annotations
 
+import importlib
 import os
 import signal
 
-from harness.machine import cpu
+from harness.machine import cpu, process_tree
 
 
 def make_importable() -> str:
@@ -17,18 +18,9 @@ def make_importable() -> str:
     if "sme" not in cpu.features() or "sve" in cpu.features():
         return ""
     os.environ["OPENBLAS_CORETYPE"] = "ARMV8"
-    if not _importing_kills():
+    if process_tree.exit_code_in_fork(lambda: importlib.import_module("numpy")) != -signal.SIGILL:
         return ""
     return (
         "its CPU has SME without SVE, and there NumPy's OpenBLAS dies of an illegal instruction on import. "
         "Pin another NumPy in the stack's packages, or use a virtual machine that hides SME."
     )
-
-
-def _importing_kills() -> bool:
-    if (pid := os.fork()) == 0:
-        try:
-            import numpy  # noqa: F401
-        finally:
-            os._exit(0)
-    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == -signal.SIGILL

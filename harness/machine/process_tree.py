@@ -1,4 +1,4 @@
-"""Ends a process with all that it has started. Standard library only.
+"""Forks, and ends a process with all that it has started. Standard library only.
 
 A worker's children stay in its process group, so that the host can end them all at once.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import os
 import signal
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -28,6 +29,16 @@ def exit_unless(owner: int, code: int = 0) -> None:
     """A user's code may fork, and return twice. Only the process that was asked may answer."""
     if os.getpid() != owner:
         os._exit(code)
+
+
+def exit_code_in_fork(trial: Callable[[], object]) -> int:
+    """Tries what may kill its process. A signal's number is negative, and an exception counts as 0."""
+    if (pid := os.fork()) == 0:
+        try:
+            trial()
+        finally:
+            os._exit(0)
+    return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
 def _children(pid: int) -> list[int]:

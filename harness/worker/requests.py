@@ -5,7 +5,6 @@ from __future__ import annotations
 import functools
 import hashlib
 import importlib
-import os
 import platform
 import sys
 import warnings
@@ -19,7 +18,7 @@ from harness.blame import Stages, StoppedError
 from harness.cases import Bundle, CaseError, Draft, Frozen
 from harness.kinds import KINDS, PROBING, forked
 from harness.kinds.kind import Context
-from harness.machine import cpu, opened_files, outside_files
+from harness.machine import cpu, opened_files, outside_files, process_tree
 from harness.protocol import (
     Collect,
     Collected,
@@ -130,16 +129,10 @@ class RequestHandler:
 
 def _ffi_misfit(tvm: ModuleType) -> str:
     """Has tvm-ffi walk the fields of TVM's objects, in a fork: a pair that misfits still compiles models."""
-    pid = os.fork()
-    if pid == 0:
-        try:
-            tvm.ir.save_json(tvm.ir.Range(0, 4))
-        finally:
-            os._exit(0)
-    ending = Died(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-    return (
-        f"a process that called tvm.ir.save_json {ending}" if ending.code and not ending.from_outside else ""
-    )
+    ending = Died(process_tree.exit_code_in_fork(lambda: tvm.ir.save_json(tvm.ir.Range(0, 4))))
+    if not ending.code or ending.from_outside:
+        return ""
+    return f"a process that called tvm.ir.save_json {ending}"
 
 
 def _hash(file: Path) -> str | None:
