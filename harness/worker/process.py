@@ -51,17 +51,18 @@ def write(descriptor: int, data: bytes) -> None:
         rest = rest[os.write(descriptor, rest) :]
 
 
-def answer(handle: Handle, request: Request, descriptor: int) -> None:
-    def tell(message: Message) -> None:
-        write(descriptor, protocol.pack_message(message))
+def send(descriptor: int, message: Message) -> None:
+    write(descriptor, protocol.pack_message(message))
 
+
+def answer(handle: Handle, request: Request, descriptor: int) -> None:
     def reply(message: Message) -> None:
         process_tree.exit_unless(asked)
-        tell(message)
+        send(descriptor, message)
 
     asked = os.getpid()
     try:
-        reply(handle(request, tell))
+        reply(handle(request, partial(send, descriptor)))
     except BaseException:
         reply(Raised(traceback.format_exc()))
 
@@ -139,9 +140,8 @@ class Supervisor:
         if isinstance(request, Hello):
             if problem := blas.make_importable():
                 return Refused(problem)
-            from harness.worker.requests import (
-                RequestHandler,
-            )  # here, so that the host hears of a failed import
+            # Not above, so that the host hears of a failed import.
+            from harness.worker.requests import RequestHandler
 
             self._timeout = request.settings.timeout
             self._handler = RequestHandler(request.settings)
@@ -153,7 +153,7 @@ class Supervisor:
         protocol.HELD_BLOBS.clear()
         with open(self._requests, "rb", closefd=False) as stream:
             protocol.HELD_BLOBS.update((name, stream.read(size)) for name, size in request.sizes.items())
-        write(self._replies, protocol.pack_message(Loaded()))
+        send(self._replies, Loaded())
 
     def _relay(self, task: Task) -> None:
         child = self._child_for(task)
@@ -166,14 +166,14 @@ class Supervisor:
                 ready = select.select([child.replies, self._requests], [], [], self._timeout)[0]
                 if not ready:
                     self._end(task.group)
-                    write(self._replies, protocol.pack_message(Stalled(self._timeout)))
+                    send(self._replies, Stalled(self._timeout))
                     return
                 if child.replies not in ready:
                     raise BrokenPipeError  # the host sends nothing while it waits, so it has gone
                 name, fields = messages.receive(partial(os.read, child.replies))
                 write(self._replies, messages.pack([name, fields]))
         except (EOFError, messages.FrameError):
-            write(self._replies, protocol.pack_message(self._children.pop(task.group).end()))
+            send(self._replies, self._children.pop(task.group).end())
             return
         # A kernel that gives a wrong answer may well have written outside its tensors too.
         wrong = name == Ran.__name__ and Outcome(fields["result"]["outcome"]).wrong
