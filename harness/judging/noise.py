@@ -12,7 +12,7 @@ import numpy as np
 from harness.judging import floats
 from harness.judging.floats import DType
 from harness.judging.rules import OperatorRule, RoundingKind
-from harness.tensors import Array
+from harness.tensors import FLOATS, Array
 
 _LOUDEST = 1 / 32  # of a value. A float16 sum that loses more than a few times this is no longer "rounding".
 _SAMPLE = 4096
@@ -25,6 +25,10 @@ class Value:
 
     data: Any
     dtype: DType | None = None
+
+    @staticmethod
+    def of(array: Array) -> Value:
+        return Value(floats.widen(array), array.dtype if array.dtype in FLOATS else None)
 
     @property
     def is_float(self) -> bool:

@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from harness.judging import floats, quantised, tolerance
+from harness.judging import quantised, tolerance
 from harness.judging.arbiter import MORE_PROBES, PROBES, Estimate, NoArbiter, attempting
 from harness.judging.noise import Evaluation, Growth, Probe, Value
 from harness.judging.quantised import Quantiser, Rounder
@@ -113,11 +113,11 @@ def _checked(computation: Computation) -> tuple[Computation, list[Value]]:
         if step.quantiser and not step.quantiser.describes(operands, results[0]):
             step = replace(step, quantiser=None)
         steps.append(step)
-    return replace(computation, steps=steps), [_value(known[name]) for name in computation.outputs]
+    return replace(computation, steps=steps), [Value.of(known[name]) for name in computation.outputs]
 
 
 def _run(computation: Computation, evaluation: Evaluation, rounder: Rounder) -> list[Value]:
-    known = {name: _value(array) for name, array in computation.given.items()}
+    known = {name: Value.of(array) for name, array in computation.given.items()}
     for index, step in enumerate(computation.steps):
         operands = [known[name] for name in step.inputs]
         if step.quantiser:
@@ -130,15 +130,11 @@ def _run(computation: Computation, evaluation: Evaluation, rounder: Rounder) -> 
 
 
 def _compute(step: Step, operands: Sequence[Value], data: list[Any]) -> list[Value]:
-    return [_value(result) for result in step.compute(_narrowed(operands, data))]
+    return [Value.of(result) for result in step.compute(_narrowed(operands, data))]
 
 
 def _narrowed(operands: Sequence[Value], data: list[Any]) -> list[Array]:
     return [np.asarray(array, operand.dtype) for array, operand in zip(data, operands, strict=True)]
-
-
-def _value(array: Array) -> Value:
-    return Value(floats.widen(array), array.dtype) if array.dtype in FLOATS else Value(array)
 
 
 def _after_quantising(steps: Sequence[Step]) -> tuple[set[Hashable], set[Hashable]]:

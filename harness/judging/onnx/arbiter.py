@@ -75,7 +75,7 @@ class OnnxArbiter(Arbiter):
         return _Graph(model.graph, self._opsets, self._runtime)
 
     def _run(self, evaluation: Evaluation) -> list[Value]:
-        feeds = {name: onnx_steps.given(np.asarray(array)) for name, array in self._inputs.items()}
+        feeds = {name: Value.of(np.asarray(array)) for name, array in self._inputs.items()}
         outputs = []
         for declared, value in zip(
             self._model.graph.output, self._graph.run(evaluation, feeds, {}), strict=True

@@ -48,7 +48,7 @@ def of_outputs(model: onnx.ModelProto, inputs: Mapping[str, Array], count: int) 
     if not any(map(_may_draw, [model.graph, *model.functions])):
         return [Randomness.NONE] * count
     given = {
-        name: _Fact(scalar=steps.given(np.asarray(array))) if np.size(array) == 1 else _Fact()
+        name: _Fact(scalar=Value.of(np.asarray(array))) if np.size(array) == 1 else _Fact()
         for name, array in inputs.items()
     }
     found = [fact.randomness for fact in _Analysis(model).graph(model.graph, given)]

@@ -38,14 +38,10 @@ def dtype_of(element_type: int) -> Any:
     return helper.tensor_dtype_to_np_dtype(element_type) if plain else None
 
 
-def given(array: Array) -> Value:
-    return Value(floats.widen(array), array.dtype if array.dtype in FLOATS else None)
-
-
 def constant(tensor: TensorProto) -> Value:
     with attempting(f"reading the tensor {tensor.name!r}"):
         array = numpy_helper.to_array(tensor)
-    return given(array.astype(BFLOAT16) if tensor.data_type == TensorProto.BFLOAT16 else array)
+    return Value.of(array.astype(BFLOAT16) if tensor.data_type == TensorProto.BFLOAT16 else array)
 
 
 class NodeStep:
@@ -111,7 +107,7 @@ class NodeStep:
         outputs = [helper.make_empty_tensor_value_info(name) for name in node.output]
         graph = helper.make_graph([node], "step", inputs, outputs)
         results = runtime(helper.make_model(graph, opset_imports=self._imports), feeds)
-        return [Value(None) if result is None else given(result) for result in results]
+        return [Value(None) if result is None else Value.of(result) for result in results]
 
     def _divide(self, evaluation: Evaluation, a: Array, b: Array) -> Array:
         """In integers throughout: onnx 1.16 divides them as floats."""
@@ -167,7 +163,7 @@ class NodeStep:
             return Value(array)
         if candidates and (array.dtype == np.float64 or any(dtype is not None for dtype in inherited)):
             return Value(floats.widen(array), candidates[0])
-        return given(array)
+        return Value.of(array)
 
     def _same_type(self, output: int, inputs: int) -> list[int]:
         """The inputs that have this output's type variable."""
