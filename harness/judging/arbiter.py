@@ -20,6 +20,7 @@ from harness.tensors import FLOATS, Array, Outputs
 
 PROBES = 8
 MORE_PROBES = 32  # for a close call: among a million elements, eight probes underrate a few
+FEW_ELEMENTS = 0.01  # as a share: where more are unexplained, further probes will not help
 MARGIN = 3  # times the largest deviation of a probe
 FEW_ULP = 4
 

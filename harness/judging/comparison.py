@@ -8,14 +8,13 @@ from enum import IntEnum
 import numpy as np
 
 from harness.judging import floats, tolerance
-from harness.judging.arbiter import FEW_ULP, MORE_PROBES, Arbiter, Estimate, NoArbiter
+from harness.judging.arbiter import FEW_ELEMENTS, FEW_ULP, MORE_PROBES, Arbiter, Estimate, NoArbiter
 from harness.judging.gain import Gain
 from harness.judging.tolerance import Tolerance
 from harness.results import Outcome
 from harness.tensors import FLOATS, Array
 
 _CLOSE_CALL = 4  # times the allowance
-_FEW = 0.01  # of the elements
 _NO_WORSE = 2  # times the reference's error
 _AS_FAR = 1.05  # times the reference's error
 _IMPRECISE = 0.1  # of the value: a reference that is further off is wrong, not just imprecise
@@ -213,7 +212,7 @@ def _close_call(comparison: Comparison, estimate: Estimate, may_jump: bool) -> b
             comparison.actual, estimate.value, _CLOSE_CALL * estimate.allowance
         )
     # A jump can be of any size, but few elements stand close enough to an edge.
-    few = max(1, _FEW * distant.size) if may_jump else 0
+    few = max(1, FEW_ELEMENTS * distant.size) if may_jump else 0
     return bool(unexplained.any() and distant.sum() <= few)
 
 

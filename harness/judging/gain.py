@@ -20,7 +20,6 @@ from harness.tensors import Array
 _FEW_EPSILONS = 4
 _STANDARD_ERRORS = 6
 _FEWEST_ELEMENTS = 16  # that carry the tensor's weight. Fewer can well err in one direction
-_SUMS = (RoundingKind.SUM, RoundingKind.STATISTIC, RoundingKind.SOFTMAX)
 
 
 @dataclass(frozen=True)
@@ -67,7 +66,7 @@ class Drift(Probe):
 
 def _epsilons(rule: OperatorRule, operands: Sequence[Value], compute: Compute) -> float:
     """A rounded constant is half of one. A sum whose terms share a sign can lose that much with each term."""
-    if rule.kind not in _SUMS:
+    if not rule.kind.has_sum:
         return 0.5
     data = [operand.data for operand in operands]
     result = compute(data)[0]

@@ -132,7 +132,7 @@ class Probe(Evaluation):
             self.may_jump |= self.disturbed and has_floats and rule.kind is not RoundingKind.MOVE
             return compute(data)
         growth = Growth(1, 1)
-        if rule.kind in (RoundingKind.SUM, RoundingKind.STATISTIC, RoundingKind.SOFTMAX):
+        if rule.kind.has_sum:
             if key not in self._growths:
                 self._growths[key] = _growth(rule, operands, compute(data)[0].data)
             growth = self._growths[key]

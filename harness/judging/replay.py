@@ -15,13 +15,11 @@ from typing import Any
 import numpy as np
 
 from harness.judging import quantised, tolerance
-from harness.judging.arbiter import MORE_PROBES, PROBES, Estimate, NoArbiter, attempting
+from harness.judging.arbiter import FEW_ELEMENTS, MORE_PROBES, PROBES, Estimate, NoArbiter, attempting
 from harness.judging.noise import Evaluation, Growth, Probe, Value
 from harness.judging.quantised import Quantiser, Rounder
 from harness.judging.rules import OperatorRule
 from harness.tensors import FLOATS, Array
-
-_FEW = 0.01  # of the elements: where more are unexplained, further probes will not help
 
 
 @dataclass(frozen=True)
@@ -77,7 +75,7 @@ class Replay:
             if values.dtype in FLOATS:
                 explained = explained | tolerance.within(values, reference, estimate.allowance)
             left = np.count_nonzero(~explained)
-            if left == 0 or (count >= PROBES and left > max(1, _FEW * values.size)):
+            if left == 0 or (count >= PROBES and left > max(1, FEW_ELEMENTS * values.size)):
                 break
         return np.asarray(explained)
 

@@ -30,6 +30,10 @@ class RoundingKind(Enum):
         return self in (RoundingKind.MOVE, RoundingKind.SELECT)
 
     @property
+    def has_sum(self) -> bool:
+        return self in (RoundingKind.SUM, RoundingKind.STATISTIC, RoundingKind.SOFTMAX)
+
+    @property
     def is_exact(self) -> bool:
         return self.only_picks or self is RoundingKind.EXACT
 

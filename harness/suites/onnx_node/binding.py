@@ -13,9 +13,8 @@ from collections.abc import Mapping
 import onnx
 
 from harness.kinds.onnx.onnx_case import nodes
+from harness.suites.sweeps.operators import REDUCTIONS
 from harness.tensors import Array
-
-_REDUCTIONS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
 
 # By operator, the positions of the inputs that set a shape, an axis or a mode, which TVM holds as attributes.
 TABLE: dict[str, tuple[int, ...]] = {
@@ -46,7 +45,7 @@ TABLE: dict[str, tuple[int, ...]] = {
     "Trilu": (1,),  # k
     "Unsqueeze": (1,),  # axes
     "Upsample": (1,),  # scales
-    **{f"Reduce{kind}": (1,) for kind in _REDUCTIONS},  # axes
+    **dict.fromkeys(REDUCTIONS, (1,)),  # axes
 }
 
 # These read an input's shape or type, never its values.
