@@ -16,17 +16,16 @@ from harness.tensors import Array
 
 def average_pool(attributes: Attributes, x: Array) -> Array:
     for axis in range(2, x.ndim):
-        ones = np.ones(x.shape[axis])
+        ones = _on_axis(np.ones(x.shape[axis]), axis, x.ndim)
         counts = _windows(attributes, ones, axis, 0, attributes.get("count_include_pad", 0)).sum(axis=0)
-        sums = _windows(attributes, np.moveaxis(x, axis, 0), axis, 0, 0).sum(axis=0)
-        x = np.moveaxis(sums, 0, axis) / _on_axis(counts, axis, x.ndim)
+        x = _windows(attributes, x, axis, 0, 0).sum(axis=0) / counts
     return x
 
 
 def max_pool(attributes: Attributes, x: Array) -> Array:
     lowest = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
     for axis in range(2, x.ndim):
-        x = np.moveaxis(_windows(attributes, np.moveaxis(x, axis, 0), axis, lowest, lowest).max(0), 0, axis)
+        x = _windows(attributes, x, axis, lowest, lowest).max(axis=0)
     return x
 
 
@@ -34,15 +33,16 @@ def lp_pool(attributes: Attributes, x: Array) -> Array:
     p = attributes.get("p", 2)
     x = np.abs(x) ** p
     for axis in range(2, x.ndim):
-        x = np.moveaxis(_windows(attributes, np.moveaxis(x, axis, 0), axis, 0, 0).sum(axis=0), 0, axis)
+        x = _windows(attributes, x, axis, 0, 0).sum(axis=0)
     return np.asarray(x ** (1 / p))
 
 
 def _windows(attributes: Attributes, x: Array, axis: int, neutral: float, padding: float) -> Array:
-    """The windows of the model's `axis`, which is the first of `x`, as [tap, window, ...].
+    """The windows along `axis`, which take its place, with their taps as a new first axis.
 
     What ceil_mode adds beyond the padding is `neutral`.
     """
+    x = np.moveaxis(x, axis, 0)
     at, rank = axis - 2, len(attributes["kernel_shape"])
     kernel = attributes["kernel_shape"][at]
     stride = attributes.get("strides", [1] * rank)[at]
@@ -60,7 +60,8 @@ def _windows(attributes: Attributes, x: Array, axis: int, neutral: float, paddin
     padded = np.full((before + size + after + span + stride, *x.shape[1:]), neutral, x.dtype)
     padded[: before + size + after] = padding
     padded[before : before + size] = x
-    return np.stack([padded[tap * dilation :: stride][:count] for tap in range(kernel)])
+    taps = np.stack([padded[tap * dilation :: stride][:count] for tap in range(kernel)])
+    return np.moveaxis(taps, 1, axis + 1)
 
 
 def upsample(attributes: Attributes, x: Array, scales: Array | None = None) -> Array:
