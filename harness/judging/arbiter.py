@@ -14,8 +14,8 @@ import numpy as np
 from harness import tensors
 from harness.judging import floats, tolerance
 from harness.judging.floats import DType
-from harness.judging.gain import Drift, Gain
-from harness.judging.noise import Evaluation, Growth, Nominal, Probe, Refilled, Value
+from harness.judging.gain import BiasedProbe, Gain
+from harness.judging.noise import ErrorGrowth, Evaluation, Probe, RefilledEvaluation, RoundedEvaluation, Value
 from harness.tensors import FLOATS, Array, Outputs
 
 PROBES = 8
@@ -113,9 +113,9 @@ class Arbiter(ABC):
         self._estimates: list[Estimate | None] | None = None
         self._met_undefined = False
         self._probes = 0
-        self.may_jump = False  # whether rounding can tip a comparison, a floor or a cast
-        self.borrowed: list[str] = []  # the operators that the reference had to compute for it
-        self._growths: dict[Hashable, Growth] = {}
+        self.met_discontinuity = False  # whether rounding can tip a comparison, a floor or a cast
+        self.fallback_operators: list[str] = []  # the operators that the reference had to compute for it
+        self._growths: dict[Hashable, ErrorGrowth] = {}
 
     def output_name(self, position: int) -> str:
         return str(position)
@@ -144,21 +144,21 @@ class Arbiter(ABC):
             if self._estimates is None:
                 self._estimates = self._first_pass()
             if probes and not self._probes:
-                self._learn_the_letter()
+                self._evaluate_as_written()
             for seed in range(self._probes, probes):
                 probe = Probe(seed, self._growths)
-                for position, estimate, data in self._beside(probe):
+                for position, estimate, data in self._paired_outputs(probe):
                     estimate.observe(data, keep=self.moves_only(position))
-                self.may_jump |= probe.may_jump
+                self.met_discontinuity |= probe.met_discontinuity
                 if not probe.disturbed:  # nothing in this computation rounds
                     break
             self._probes = max(self._probes, probes)
         return self._estimates
 
-    def honest_gain(self, position: int) -> float:
+    def gain_bound(self, position: int) -> float:
         """The most by which rounding can scale an output as a whole. Comes after `evaluate`."""
         with np.errstate(all="ignore"):
-            passes = (self._beside(Drift(seed, self._growths)) for seed in range(PROBES))
+            passes = (self._paired_outputs(BiasedProbe(seed, self._growths)) for seed in range(PROBES))
             gains = [
                 Gain.of(data, estimate.value)
                 for each in passes
@@ -176,18 +176,18 @@ class Arbiter(ABC):
             self._unavailable = str(error)
             raise
         self._met_undefined = evaluation.met_undefined
-        self.borrowed = sorted(evaluation.borrowed)
+        self.fallback_operators = sorted(evaluation.fallback_operators)
         return [None if output.data is None else Estimate.of(output) for output in outputs]
 
-    def _learn_the_letter(self) -> None:
+    def _evaluate_as_written(self) -> None:
         """What the model gives when every step is rounded, and what it leaves undefined."""
-        for _, estimate, data in self._beside(Nominal(self._growths)):
+        for _, estimate, data in self._paired_outputs(RoundedEvaluation(self._growths)):
             estimate.variants.append(data.astype(estimate.dtype))
         if self._met_undefined:
-            for _, estimate, data in self._beside(Refilled()):
+            for _, estimate, data in self._paired_outputs(RefilledEvaluation()):
                 estimate.undefined = ~tolerance.identical(data, estimate.value)
 
-    def _beside(self, evaluation: Evaluation) -> Iterator[tuple[int, Estimate, Array]]:
+    def _paired_outputs(self, evaluation: Evaluation) -> Iterator[tuple[int, Estimate, Array]]:
         """Another pass's outputs beside the estimates. One that fails or changes shape earns no allowance."""
         self._announce()
         outputs: list[Value] = []

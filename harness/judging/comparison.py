@@ -96,7 +96,7 @@ def compare(
         if stored is not None and contested.any():
             contested = contested & ~rounding(position, stored, reference)
     if stored is not None:
-        comparison.findings = _hear_stored(comparison, stored, contested, arbiter_alone)
+        comparison.findings = _weigh_stored_outputs(comparison, stored, contested, arbiter_alone)
     return comparison
 
 
@@ -107,11 +107,11 @@ def _ask_arbiter(comparison: Comparison, arbiter: Arbiter, position: int) -> Non
         comparison.no_arbiter = str(error)
         return
     comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
-    if _close_call(comparison, estimate, arbiter.may_jump):
+    if _close_call(comparison, estimate, arbiter.met_discontinuity):
         arbiter.evaluate(MORE_PROBES)
         comparison.findings = _arbitrate(comparison, estimate, arbiter.input_scale())
     if comparison.finding is not ElementVerdict.WRONG and (
-        gain := _undue_gain(comparison, arbiter, position)
+        gain := _systematic_gain(comparison, arbiter, position)
     ):
         comparison.gain = gain
         comparison.findings[comparison.findings == ElementVerdict.ROUNDING] = ElementVerdict.WRONG
@@ -125,7 +125,7 @@ def _estimate(arbiter: Arbiter, position: int, like: Array) -> Estimate:
     return estimate
 
 
-def _undue_gain(comparison: Comparison, arbiter: Arbiter, position: int) -> float:
+def _systematic_gain(comparison: Comparison, arbiter: Arbiter, position: int) -> float:
     """By how much TVM's 16-bit floats are too large as a whole, if neither rounding nor the reference is."""
     actual, estimate = comparison.actual, comparison.estimate
     is_coarse = actual.dtype in FLOATS and actual.itemsize == 2
@@ -134,7 +134,7 @@ def _undue_gain(comparison: Comparison, arbiter: Arbiter, position: int) -> floa
     ours, theirs = (Gain.of(floats.widen(each), estimate.value) for each in (actual, comparison.reference))
     if not ours.is_marked(actual.dtype) or abs(ours.value) <= _NO_WORSE * abs(theirs.value):
         return 0.0
-    return ours.value if abs(ours.value) > arbiter.honest_gain(position) else 0.0
+    return ours.value if abs(ours.value) > arbiter.gain_bound(position) else 0.0
 
 
 def _arbitrate(comparison: Comparison, estimate: Estimate, input_scale: float) -> Array:
@@ -178,10 +178,10 @@ def _agrees_before_widening(comparison: Comparison, estimate: Estimate) -> Array
     def fits(values: Array) -> bool:
         return bool(tolerance.identical(values.astype(narrow).astype(values.dtype), values).all())
 
-    by_the_letter = estimate.variants[:1]  # with every step rounded to the model's types
-    if actual.dtype != np.float64 or not by_the_letter or fits(estimate.value):
+    as_written = estimate.variants[:1]  # with every step rounded to the model's types
+    if actual.dtype != np.float64 or not as_written or fits(estimate.value):
         return np.zeros(actual.shape, bool)
-    if not all(map(fits, [actual, reference, *by_the_letter])):
+    if not all(map(fits, [actual, reference, *as_written])):
         return np.zeros(actual.shape, bool)
     return tolerance.agrees(actual.astype(narrow), reference.astype(narrow))
 
@@ -203,7 +203,7 @@ def _no_worse(comparison: Comparison, estimate: Estimate, input_scale: float) ->
     return np.asarray(cancelling | as_far)
 
 
-def _close_call(comparison: Comparison, estimate: Estimate, may_jump: bool) -> bool:
+def _close_call(comparison: Comparison, estimate: Estimate, met_discontinuity: bool) -> bool:
     """Whether more probes could clear every element that rounding does not explain yet."""
     unexplained = comparison.findings > ElementVerdict.ROUNDING
     distant = unexplained
@@ -212,11 +212,13 @@ def _close_call(comparison: Comparison, estimate: Estimate, may_jump: bool) -> b
             comparison.actual, estimate.value, _CLOSE_CALL * estimate.allowance
         )
     # A jump can be of any size, but few elements stand close enough to an edge.
-    few = max(1, FEW_ELEMENTS * distant.size) if may_jump else 0
+    few = max(1, FEW_ELEMENTS * distant.size) if met_discontinuity else 0
     return bool(unexplained.any() and distant.sum() <= few)
 
 
-def _hear_stored(comparison: Comparison, stored: Array, contested: Array, arbiter_alone: bool) -> Array:
+def _weigh_stored_outputs(
+    comparison: Comparison, stored: Array, contested: Array, arbiter_alone: bool
+) -> Array:
     """Stored outputs are a second reference: they can raise a dispute, and never clear TVM."""
     reference_right = comparison.with_arbiter(comparison.reference)
     contested = contested & ~(reference_right & comparison.with_arbiter(stored))

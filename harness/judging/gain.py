@@ -46,8 +46,8 @@ class Gain:
         )
 
 
-class Drift(Probe):
-    """A probe whose steps also lean to one side, by as much as an honest implementation's may."""
+class BiasedProbe(Probe):
+    """A probe whose steps also lean to one side, by as much as a correct implementation's may."""
 
     def step(
         self, key: Hashable, rule: OperatorRule, operands: Sequence[Value], compute: Compute

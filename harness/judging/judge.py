@@ -82,7 +82,11 @@ def _badness(result: Result) -> tuple[int, bool, float]:
 
 
 def _title(arbiter: Arbiter) -> str:
-    return f"{arbiter.name}, but for {', '.join(arbiter.borrowed)}" if arbiter.borrowed else arbiter.name
+    return (
+        f"{arbiter.name}, but for {', '.join(arbiter.fallback_operators)}"
+        if arbiter.fallback_operators
+        else arbiter.name
+    )
 
 
 def _alike(one: Array, other: Array) -> bool:

@@ -1,4 +1,4 @@
-"""Evaluations in float64 that imitate the rounding which each kind of operator may honestly commit."""
+"""Evaluations in float64 that imitate the rounding which each kind of operator may commit in a correct implementation."""
 
 from __future__ import annotations
 
@@ -14,7 +14,9 @@ from harness.judging.floats import DType
 from harness.judging.rules import OperatorRule, RoundingKind
 from harness.tensors import FLOATS, Array
 
-_LOUDEST = 1 / 32  # of a value. A float16 sum that loses more than a few times this is no longer "rounding".
+_MOST_RELATIVE_NOISE = (
+    1 / 32
+)  # of a value. A float16 sum that loses more than a few times this is no longer "rounding".
 _SAMPLE = 4096
 _TIES = 1  # terms that all meet a tie can err as if they were one term
 
@@ -39,14 +41,14 @@ Compute = Callable[[list[Any]], list[Value]]
 
 
 @dataclass(frozen=True)
-class Growth:
+class ErrorGrowth:
     """A step's noise, in ULP."""
 
     operands: float
     result: float
 
 
-_EXACT_SUM = Growth(0, 1)
+_EXACT_SUM = ErrorGrowth(0, 1)
 
 
 class Evaluation:
@@ -54,7 +56,9 @@ class Evaluation:
 
     def __init__(self) -> None:
         self.met_undefined = False
-        self.borrowed: set[str] = set()  # the operators that were computed in the model's own dtypes
+        self.fallback_operators: set[str] = (
+            set()
+        )  # the operators that were computed in the model's own dtypes
 
     def step(
         self, key: Hashable, rule: OperatorRule, operands: Sequence[Value], compute: Compute
@@ -80,17 +84,17 @@ class Evaluation:
         return self.undefined(np.asarray(~fits), values.astype(dtype))
 
 
-class Refilled(Evaluation):
+class RefilledEvaluation(Evaluation):
     """Gives undefined elements another value, which shows the outputs that depend on them."""
 
     def undefined(self, where: Array, values: Array) -> Array:
         return np.where(where, np.ones_like(values), values)
 
 
-class Nominal(Evaluation):
-    """Rounds every step's results to the model's dtype, as the letter of the model asks."""
+class RoundedEvaluation(Evaluation):
+    """Rounds every step's results to the model's dtype, exactly as the model is written."""
 
-    def __init__(self, growths: dict[Hashable, Growth]) -> None:
+    def __init__(self, growths: dict[Hashable, ErrorGrowth]) -> None:
         """It adds to the probes' `growths` those of the sums that meet ties, which noise would hide."""
         super().__init__()
         self._growths = growths
@@ -113,15 +117,15 @@ class Nominal(Evaluation):
 
 
 class Probe(Evaluation):
-    """Disturbs every step by about as much as an honest implementation may."""
+    """Disturbs every step by about as much as a correct implementation may."""
 
-    def __init__(self, seed: int, growths: dict[Hashable, Growth]) -> None:
+    def __init__(self, seed: int, growths: dict[Hashable, ErrorGrowth]) -> None:
         """`growths` is shared by the probes of one computation, and filled by the first."""
         super().__init__()
         self._random = np.random.default_rng(seed)
         self._growths = growths
         self.disturbed = False
-        self.may_jump = False  # a disturbed value may have met a comparison, a floor or a cast
+        self.met_discontinuity = False  # a disturbed value may have met a comparison, a floor or a cast
 
     def step(
         self, key: Hashable, rule: OperatorRule, operands: Sequence[Value], compute: Compute
@@ -129,9 +133,9 @@ class Probe(Evaluation):
         data = [operand.data for operand in operands]
         has_floats = any(operand.dtype is not None for operand in operands)
         if rule.kind.is_exact or not (has_floats or rule.kind in (RoundingKind.ROUNDED, RoundingKind.SMOOTH)):
-            self.may_jump |= self.disturbed and has_floats and rule.kind is not RoundingKind.MOVE
+            self.met_discontinuity |= self.disturbed and has_floats and rule.kind is not RoundingKind.MOVE
             return compute(data)
-        growth = Growth(1, 1)
+        growth = ErrorGrowth(1, 1)
         if rule.kind.has_sum:
             if key not in self._growths:
                 self._growths[key] = _growth(rule, operands, compute(data)[0].data)
@@ -188,7 +192,7 @@ class Probe(Evaluation):
         own = floats.epsilon(image.dtype)
         given = [floats.epsilon(item.dtype) for item in operands[1:] if item.dtype is not None]
         coordinate = max([min(own, floats.epsilon(np.dtype("float32"))), *given])
-        share = min(own + coordinate * max(image.data.shape[2:], default=1), _LOUDEST)
+        share = min(own + coordinate * max(image.data.shape[2:], default=1), _MOST_RELATIVE_NOISE)
         return image.data + nearby * share * self._independent(nearby.shape)
 
     def _independent(self, shape: tuple[int, ...]) -> Array:
@@ -211,7 +215,7 @@ def _away_from_zero(uniform: Array) -> Array:
 
 
 def _amplitude(values: Array, dtype: DType, growth: float) -> Array:
-    growth = max(1.0, min(growth, _LOUDEST / floats.epsilon(dtype)))
+    growth = max(1.0, min(growth, _MOST_RELATIVE_NOISE / floats.epsilon(dtype)))
     # Never more than the value itself: zeros stay zeros, and nothing changes sign.
     return np.asarray(np.fmin(growth * floats.ulp(values, dtype), np.abs(values)))
 
@@ -228,7 +232,7 @@ def _are_short(operands: Sequence[Value]) -> bool:
 
 def _growth(
     rule: OperatorRule, operands: Sequence[Value], result: Array, most_distinct: float = math.inf
-) -> Growth:
+) -> ErrorGrowth:
     """Rounding errors add up as a random walk, or in a straight line where the terms repeat."""
     terms = max(1.0, rule.terms([operand.data for operand in operands], result))
     summed = [operand for operand in operands if operand.is_float and operand.data.size >= terms]
@@ -236,12 +240,17 @@ def _growth(
         return _EXACT_SUM
     walk = math.sqrt(terms)
     distinct = max((_distinct(operand.data, terms) for operand in summed), default=math.inf)
-    if rule.palette is not None and rule.palette < len(operands) and operands[rule.palette].is_float:
-        distinct = min(distinct, operands[rule.palette].data.size)
-    drift = (
-        terms / 6 / math.sqrt(min(distinct, most_distinct))
-    )  # times the margin, the worst case of half an ULP a term
-    return Growth(1 if rule.kind is RoundingKind.SOFTMAX else max(1.5, 0.75 * walk), max(1, walk / 2) + drift)
+    if (
+        rule.lookup_operand is not None
+        and rule.lookup_operand < len(operands)
+        and operands[rule.lookup_operand].is_float
+    ):
+        distinct = min(distinct, operands[rule.lookup_operand].data.size)
+    # Times the margin, this is the worst case of half an ULP a term.
+    drift = terms / 6 / math.sqrt(min(distinct, most_distinct))
+    return ErrorGrowth(
+        1 if rule.kind is RoundingKind.SOFTMAX else max(1.5, 0.75 * walk), max(1, walk / 2) + drift
+    )
 
 
 def _sums_exactly(operands: Sequence[Value], terms: float) -> bool:

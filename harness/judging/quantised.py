@@ -35,7 +35,7 @@ class Quantiser:
 
     unrounded: Callable[[list[Array]], Array]  # in steps, with the zero point
     dtype: DType
-    # The steps that honest integer arithmetic may lose before its last rounding.
+    # The steps that correct integer arithmetic may lose before its last rounding.
     slack: Callable[[list[Array]], Array | float] = lambda _: 0.0
 
     def apply(self, operands: list[Array], rounder: Rounder) -> Array:
@@ -72,7 +72,7 @@ def summing_slack(terms: Sequence[Array], factors: Sequence[Array]) -> Array:
     return np.where(changes, 0.5, 0.0)
 
 
-def honest_rounder(seed: int) -> Rounder:
+def probe_rounder(seed: int) -> Rounder:
     """The first three are exact, and send ties to even, up and down. The next two always err the same way,
     as Arm's rounding shifts do. The others err at random within the slack."""
     if seed < 3:
@@ -89,12 +89,12 @@ def lies_between(values: Array, one: Array, other: Array) -> Array:
     return np.asarray(at_an_end | ((low <= values) & (values <= high)))
 
 
-def is_like(values: Array, reference: Array, honest: Sequence[Array]) -> Array:
-    """For all elements or none: whether `values` differs from the reference no more than `honest` ones do.
+def within_probe_statistics(values: Array, reference: Array, probes: Sequence[Array]) -> Array:
+    """For all elements or none: whether `values` differs from the reference no more than the `probes` do.
 
     A wrong zero point shows in the mean and in the share that differs, and a wrong scale in the spread.
     """
-    theirs = [_difference(each.astype(reference.dtype), reference) for each in honest]
+    theirs = [_difference(each.astype(reference.dtype), reference) for each in probes]
     theirs = [difference for difference in theirs if np.isfinite(difference).all()]
     sizes = np.abs(np.concatenate([[], *(difference[difference != 0] for difference in theirs)]))
     if sizes.size == 0:

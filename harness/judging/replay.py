@@ -16,7 +16,7 @@ import numpy as np
 
 from harness.judging import quantised, tolerance
 from harness.judging.arbiter import FEW_ELEMENTS, MORE_PROBES, PROBES, Estimate, NoArbiter, attempting
-from harness.judging.noise import Evaluation, Growth, Probe, Value
+from harness.judging.noise import ErrorGrowth, Evaluation, Probe, Value
 from harness.judging.quantised import Quantiser, Rounder
 from harness.judging.rules import OperatorRule
 from harness.tensors import FLOATS, Array
@@ -48,7 +48,7 @@ class Replay:
 
     def __init__(self, take_apart: Callable[[], Computation]) -> None:
         self._take_apart = take_apart
-        self._growths: dict[Hashable, Growth] = {}
+        self._growths: dict[Hashable, ErrorGrowth] = {}
         self._probes: list[list[Value] | None] = []
 
     def __call__(self, position: int, values: Array, reference: Array) -> Array:
@@ -59,7 +59,7 @@ class Replay:
             raise NoArbiter("its operators, run singly, give this output another shape")
         if output in mixed:
             others = itertools.islice(self._probed(position, reference.shape), quantised.PROBES)
-            return quantised.is_like(values, reference, list(others))
+            return quantised.within_probe_statistics(values, reference, list(others))
         if output in rounded:
             down, up = (outputs[position].data for outputs in self._extremes)
             return quantised.lies_between(values, down, up)
@@ -95,7 +95,7 @@ class Replay:
                 self._probes.append(None)
                 with suppress(NoArbiter), attempting("a probe"):
                     probe = Probe(seed, self._growths)
-                    self._probes[seed] = _run(self._undisturbed[0], probe, quantised.honest_rounder(seed))
+                    self._probes[seed] = _run(self._undisturbed[0], probe, quantised.probe_rounder(seed))
             outputs = self._probes[seed]
             if outputs and np.shape(outputs[position].data) == shape:
                 yield np.asarray(outputs[position].data)

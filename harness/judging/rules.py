@@ -62,7 +62,7 @@ class OperatorRule:
     kind: RoundingKind
     terms: Terms = reduced  # how many are summed for one element
     cancels: Magnitude | None = None  # how large the numbers are that cancel inside it, by its definition
-    palette: int | None = None  # the operand that a sum picks its terms from, so that they repeat
+    lookup_operand: int | None = None  # the operand that a sum picks its terms from, so that they repeat
 
 
 # For an operator of which nothing is known, and which may hide a sum.
@@ -99,7 +99,7 @@ def class_loss(kind: RoundingKind, cancels: Magnitude | None = None) -> Operator
     def terms(operands: Sequence[Any], result: Array) -> float:
         return max(longest_axis(operands, result), reduced(operands[1:], result))
 
-    return OperatorRule(kind, terms, cancels, palette=2)
+    return OperatorRule(kind, terms, cancels, lookup_operand=2)
 
 
 def reduction(axes: Callable[[Sequence[Any]], Sequence[int] | None], *, mean: bool) -> OperatorRule:

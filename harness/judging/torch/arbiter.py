@@ -21,7 +21,7 @@ from harness import tensors
 from harness.judging import floats
 from harness.judging.arbiter import Arbiter, NoArbiter, attempting
 from harness.judging.floats import DType
-from harness.judging.noise import Evaluation, Nominal, Value
+from harness.judging.noise import Evaluation, RoundedEvaluation, Value
 from harness.judging.rules import RoundingKind
 from harness.judging.torch.arrays import to_numpy
 from harness.judging.torch.dispatch import AtenCall, Observer, tensors_in
@@ -128,7 +128,7 @@ class _Shadows(Observer):
         try:
             computed = self._in_float64(call, data, dtype)
         except NoArbiter:
-            self._evaluation.borrowed.add(call.name)
+            self._evaluation.fallback_operators.add(call.name)
             computed = _in_own_dtypes(call, data)
         return [
             Value(floats.widen(to_numpy(tensor)), _FLOATS.get(result.dtype))
@@ -159,7 +159,9 @@ class _Shadows(Observer):
         if dtype is None or call.name == "arange" or "upsample" in call.name:
             return number
         if call.rule.kind.is_exact:
-            return Nominal({}).constant(number, dtype)  # x > 0.1 is false for the float32 nearest to 0.1
+            return RoundedEvaluation({}).constant(
+                number, dtype
+            )  # x > 0.1 is false for the float32 nearest to 0.1
         return self._evaluation.constant(number, dtype) if call.rule.kind is RoundingKind.ROUNDED else number
 
     def _view(self, tensor: Any) -> tensors.Array:
