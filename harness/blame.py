@@ -79,7 +79,7 @@ def first_lines(error: BaseException) -> str:
         lines = [
             line for line in lines if line.strip() and not line.startswith((" ", "Traceback", "Stack trace"))
         ]
-    text = " ".join(_steady(" ".join(lines)).split())
+    text = " ".join(_normalised(" ".join(lines)).split())
     text = _OPERATOR.sub(r"\1", text)
     name = type(error).__name__
     return (text if text.startswith(name) else f"{name}: {text}".removesuffix(": "))[:400]
@@ -110,9 +110,9 @@ def _trace(error: BaseException) -> str:
         frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(_OURS)
     ]
     lines = [f'  File "{frame.filename}", line {frame.lineno}, in {frame.name}\n' for frame in frames[-12:]]
-    return _steady("".join(lines + traceback.format_exception_only(error)))[-_DETAIL:]
+    return _normalised("".join(lines + traceback.format_exception_only(error)))[-_DETAIL:]
 
 
-def _steady(text: str) -> str:
+def _normalised(text: str) -> str:
     """Folders, addresses and times differ between machines and runs, and say nothing of the fault."""
     return re.sub(r"\b0x[0-9a-f]{8,}\b|\[\d\d:\d\d:\d\d\] ", "", local_paths.remove(text))

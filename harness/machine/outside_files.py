@@ -22,7 +22,7 @@ _UNSEEN = ("subprocess.Popen", "os.system", "socket.connect")  # what these brin
 
 
 @dataclass
-class Outside:
+class ExternalReads:
     paths: set[str] = field(default_factory=set)
     touched: bool = False
 
@@ -39,14 +39,14 @@ class Outside:
 
 
 @contextmanager
-def watching() -> Iterator[Outside]:
-    outside = Outside()
+def watching() -> Iterator[ExternalReads]:
+    outside = ExternalReads()
     programs = Path(os.environ["CXX"]).parents[1]
     places = (*_SYSTEM, *sys.path, sys.prefix, str(programs), tempfile.gettempdir())
     inside = tuple(f"{form}/" for place in places for form in (place, os.path.realpath(place)))
     active = True
 
-    def hear(event: str, arguments: tuple[Any, ...]) -> None:
+    def audit_hook(event: str, arguments: tuple[Any, ...]) -> None:
         if active and event in _UNSEEN:
             outside.touched = True
         elif active and event in _READING and isinstance(arguments[0], str | bytes | os.PathLike):
@@ -55,7 +55,7 @@ def watching() -> Iterator[Outside]:
                 outside.touched = True
                 outside.paths.add(path)
 
-    sys.addaudithook(hear)  # which can never be removed
+    sys.addaudithook(audit_hook)  # which can never be removed
     try:
         yield outside
     finally:

@@ -70,7 +70,7 @@ def answer(handle: Handle, request: Request, descriptor: int) -> None:
 class ForkedChild:
     """Answers tasks, in a folder of its own."""
 
-    def __init__(self, handle: Handle, not_for_it: Iterable[int]) -> None:
+    def __init__(self, handle: Handle, to_close: Iterable[int]) -> None:
         requests, self.requests = os.pipe()
         self.replies, replies = os.pipe()
         self.served = 0
@@ -82,7 +82,7 @@ class ForkedChild:
                 gc.enable()
                 gc.set_threshold(20_000)
                 os.chdir(self._folder)
-                for descriptor in (*not_for_it, self.requests, self.replies):
+                for descriptor in (*to_close, self.requests, self.replies):
                     os.close(descriptor)
                 with suppress(OSError):  # when memory runs out, the kernel should take the child
                     Path("/proc/self/oom_score_adj").write_text("1000")
@@ -96,7 +96,7 @@ class ForkedChild:
         self._resident_at_first = _resident(os.getpid())
 
     @property
-    def worn(self) -> bool:
+    def needs_recycling(self) -> bool:
         grown = _resident(self._pid) - self._resident_at_first
         return self.served >= REQUESTS_PER_CHILD or grown > GROWTH_PER_CHILD
 
@@ -182,7 +182,7 @@ class Supervisor:
 
     def _child_for(self, task: Task) -> ForkedChild:
         child = self._children.get(task.group)
-        if child and (task.fresh or (task.group == "" and child.worn)):
+        if child and (task.fresh or (task.group == "" and child.needs_recycling)):
             self._end(task.group)
         child = self._children.pop(task.group, None)
         if child is None:

@@ -57,7 +57,7 @@ class RequestHandler:
         warnings.simplefilter("ignore")
         self._settings = settings
         self._adapter = adapters.load(settings)
-        self._laid_out = False
+        self._bundle_written = False
 
     def handle(self, request: Request, tell: Callable[[Message], None]) -> Reply:
         stages = Stages(
@@ -65,18 +65,18 @@ class RequestHandler:
         )
         context = Context(self._adapter, self._settings, stages)
         if isinstance(request, Task):
-            self._lay_out(request.bundle)
+            self._write_bundle(request.bundle)
         match request:
             case Hello():
-                return self._prove(request, context)
+                return self._self_check(request, context)
             case Load():
                 settings = replace(self._settings, role=request.role)
                 KINDS[request.kind].load(replace(context, settings=settings))
                 return Loaded()
             case Run():
-                return _try(request, replace(context, library=request.library, lost=request.lost))
+                return _run_or_compile(request, replace(context, library=request.library, lost=request.lost))
             case Compile():
-                return _try(request, context)
+                return _run_or_compile(request, context)
             case ListOpened():
                 return _list_opened(request, context)
             case Trace():
@@ -91,15 +91,15 @@ class RequestHandler:
                 return _from_suite(request)
         raise TypeError(f"unknown request {type(request).__name__}")
 
-    def _lay_out(self, bundle: Bundle) -> None:
+    def _write_bundle(self, bundle: Bundle) -> None:
         """All the tasks that share a process have the same files."""
-        if not self._laid_out:
-            self._laid_out = True
+        if not self._bundle_written:
+            self._bundle_written = True
             for name, data in bundle.files.items():
                 Path(name).parent.mkdir(parents=True, exist_ok=True)
                 Path(name).write_bytes(data)
 
-    def _prove(self, hello: Hello, context: Context) -> Facts | Refused:
+    def _self_check(self, hello: Hello, context: Context) -> Facts | Refused:
         from harness.adapters import llvm  # not above: `adapters.load` must be the first to import TVM
 
         settings = self._settings
@@ -139,7 +139,7 @@ def _hash(file: Path) -> str | None:
     return hashlib.sha256(file.read_bytes()).hexdigest() if file.exists() else None
 
 
-def _try(request: Run | Compile, context: Context) -> Ran | Compiled:
+def _run_or_compile(request: Run | Compile, context: Context) -> Ran | Compiled:
     case = request.unpacked()
     kind = KINDS[case.kind]
     try:
@@ -171,7 +171,7 @@ def _list_opened(request: ListOpened, context: Context) -> Names:
         if request.freezing:
             draft = Draft(case.kind, case.model.decode(), request.bundle, case.layers, case.options)
             _collect(Collect(draft), silent)
-        _try(Run(request.case), silent)
+        _run_or_compile(Run(request.case), silent)
 
     def run_in_a_fork() -> None:
         forked.run(run, 2 * context.settings.timeout, lambda: context.stages.enter(Stage.RUN))

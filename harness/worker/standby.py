@@ -24,7 +24,7 @@ from harness.machine import blas, mirror
 from harness.protocol import Load, Role, Settings
 from harness.worker import process
 
-_UNFIT = 99  # the exit code of a process that leaves the work to its parent
+_STALE = 99  # the exit code of a process that leaves the work to its parent
 _MODULE = """
 @I.ir_module
 class Module:
@@ -47,7 +47,7 @@ class ImportLog:
         self.names.add(name)
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def recording(self) -> Iterator[None]:
         sys.meta_path.insert(0, self)
         yield
         sys.meta_path.remove(self)
@@ -78,7 +78,7 @@ class MirroredTvm:
         importlib.invalidate_caches()
         return dict(messages.unpack(self._patch.read_bytes()))
 
-    def leaves_alone(self, modules: set[str], patch: Mapping[str, bytes | None]) -> bool:
+    def patch_misses(self, modules: set[str], patch: Mapping[str, bytes | None]) -> bool:
         """Only a module's edit can be ruled out. A data file may have been read, and a folder listed."""
         if "tvm" not in sys.modules:
             return True
@@ -116,20 +116,20 @@ def _steps(kinds: Sequence[str]) -> Iterator[Callable[[], None]]:
 
 
 def _warm_up(kinds: Sequence[str], imports: ImportLog) -> None:
-    """Returns in the warmest process, and then in each parent whose child has ended as unfit."""
+    """Returns in the warmest process, and then in each parent whose child has ended as stale."""
     for name in (name for kind in kinds for name in KINDS[kind].libraries):
         importlib.import_module(name)
     for step in _steps(kinds):
         if child := os.fork():
             code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-            if code != _UNFIT:
+            if code != _STALE:
                 os._exit(code if code >= 0 else 128 - code)
             return
         try:
-            with imports.noting():
+            with imports.recording():
                 step()
         except Exception:  # the patch may be what mends it
-            os._exit(_UNFIT)
+            os._exit(_STALE)
 
 
 def main() -> None:
@@ -141,8 +141,8 @@ def main() -> None:
         patch = tvm.await_patch(requests)
     except EOFError:
         os._exit(0)
-    if not tvm.leaves_alone(imports.names, patch):
-        os._exit(_UNFIT)
+    if not tvm.patch_misses(imports.names, patch):
+        os._exit(_STALE)
     process.serve(requests, replies)
 
 

@@ -1,6 +1,6 @@
-"""Notes which Python lines of the tvm package a case runs. Standard library only.
+"""Records which Python lines of the tvm package a case runs. Standard library only.
 
-`python -m harness.worker.tracing DESCRIPTOR MODULE...` notes those that importing the modules runs.
+`python -m harness.worker.tracing DESCRIPTOR MODULE...` records those that importing the modules runs.
 """
 
 from __future__ import annotations
@@ -39,7 +39,7 @@ class LineLog:
         os.register_at_fork(after_in_child=self._seen.clear)
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def recording(self) -> Iterator[None]:
         self._seen.clear()
         sys.settrace(self._on_call)
         try:
@@ -48,7 +48,7 @@ class LineLog:
             sys.settrace(None)
 
     def take(self) -> Traced:
-        """What has been noted since the last call."""
+        """What has been recorded since the last call."""
         text = os.pread(self.descriptor, os.fstat(self.descriptor).st_size, 0).decode()
         os.ftruncate(self.descriptor, 0)
         os.lseek(self.descriptor, 0, os.SEEK_SET)  # forks share the position
@@ -65,15 +65,15 @@ class LineLog:
         if not code.co_filename.startswith(self._package):
             return None
         if (entry := (code.co_filename, code.co_qualname)) not in self._seen:
-            self._note(entry)
+            self._record(entry)
         return self._on_line
 
     def _on_line(self, frame: FrameType, event: str, argument: Any) -> Any:
         if event == "line" and (entry := (frame.f_code.co_filename, frame.f_lineno)) not in self._seen:
-            self._note(entry)
+            self._record(entry)
         return self._on_line
 
-    def _note(self, entry: tuple[str, int | str]) -> None:
+    def _record(self, entry: tuple[str, int | str]) -> None:
         self._seen.add(entry)
         os.write(self.descriptor, f"{entry[0].removeprefix(self._package)}\t{entry[1]}\n".encode())
 
@@ -86,14 +86,14 @@ def _log() -> LineLog:
 
 def of_case(request: Trace, context: Context) -> Traced:
     case = request.unpacked()
-    with _log().noting(), suppress(StoppedError):
+    with _log().recording(), suppress(StoppedError):
         if not case.skip:
             _take_as_far_as(request.depth, case, context)
     return _log().take()
 
 
 def of_imports(request: TraceImports) -> Traced:
-    """The worker imported TVM before anything was noted, so another Python does that again."""
+    """The worker imported TVM before anything was recorded, so another Python does that again."""
     loaded = [name for name in request.modules if name in sys.modules]
     descriptor = _log().descriptor
     command = [sys.executable, "-m", __name__, str(descriptor), "tvm", *loaded]
@@ -128,7 +128,7 @@ def main() -> None:
     descriptor, *modules = sys.argv[1:]
     if not any("torch" in name for name in modules):
         sys.modules["torch"] = None  # type: ignore[assignment]  # or TVM would load it
-    with LineLog(int(descriptor)).noting():
+    with LineLog(int(descriptor)).recording():
         for name in modules:
             importlib.import_module(name)
 

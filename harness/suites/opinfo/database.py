@@ -15,7 +15,7 @@ import numpy as np
 import torch
 from torch.utils._pytree import tree_map
 
-from harness.suites.opinfo.portable import SameEverywhere
+from harness.suites.opinfo.portable import PortableNumerics
 
 MOST_SAMPLES = 150  # a few operators have thousands
 
@@ -49,7 +49,7 @@ def samples(operator: str, dtype: str) -> list[Sample]:
     torch.default_generator.manual_seed(seed)
     torch.set_default_dtype(torch.float32)
     found = []
-    with warnings.catch_warnings(action="ignore"), SameEverywhere():
+    with warnings.catch_warnings(action="ignore"), PortableNumerics():
         made = info.sample_inputs("cpu", getattr(torch, dtype), requires_grad=False, set_seed=False)
         for item in itertools.islice(made, MOST_SAMPLES):
             # Some generators change one dict or list between samples.

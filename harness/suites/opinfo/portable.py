@@ -18,7 +18,7 @@ _INEXACT = frozenset(
 )
 
 
-class SameEverywhere(TorchDispatchMode):  # type: ignore[misc]
+class PortableNumerics(TorchDispatchMode):  # type: ignore[misc]
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if operator.overloadpacket.__name__ not in _INEXACT:
