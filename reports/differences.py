@@ -24,7 +24,7 @@ class ArchitectureDifference:
     message: str
 
 
-def counterparts(cells: Sequence[CellInfo]) -> list[tuple[CellInfo, CellInfo]]:
+def architecture_pairs(cells: Sequence[CellInfo]) -> list[tuple[CellInfo, CellInfo]]:
     """The pairs of cells that differ only in their architecture."""
     return [
         (a, b)
@@ -35,7 +35,7 @@ def counterparts(cells: Sequence[CellInfo]) -> list[tuple[CellInfo, CellInfo]]:
 
 def between_architectures(cells: Sequence[CellInfo], by_case: ByCase) -> list[ArchitectureDifference]:
     """Failures first, then other verdicts, then bits."""
-    pairs = counterparts(cells)
+    pairs = architecture_pairs(cells)
     found = [
         difference
         for row in by_case.values()

@@ -60,9 +60,9 @@ def merge(runs: Iterable[CellRun], *, shard: int | None = None) -> Report:
     conflicts: list[Conflict] = []
     for cell in cells:
         own = by_cell[cell.id]
-        settled = _settle(cell.id, own, conflicts)
-        results += settled.values()
-        gaps += [*_gaps(cell, own, settled, plans, shard), *_mixtures(cell.id, own)]
+        distinct = _deduplicate(cell.id, own, conflicts)
+        results += distinct.values()
+        gaps += [*_gaps(cell, own, distinct, plans, shard), *_mixed_versions(cell.id, own)]
     results.sort(key=lambda result: result.case)
     gaps += dict.fromkeys(gap for plan in plans for gap in _never_compared(plan, cells, results, shard))
     ordered_runs = [run for cell in cells for run in by_cell[cell.id]]
@@ -100,7 +100,7 @@ def _ordered(cells: Sequence[CellInfo], plans: Sequence[Plan]) -> list[CellInfo]
     )
 
 
-def _settle(cell: str, runs: Sequence[CellRun], conflicts: list[Conflict]) -> dict[str, Result]:
+def _deduplicate(cell: str, runs: Sequence[CellRun], conflicts: list[Conflict]) -> dict[str, Result]:
     """One result a case. What the runs disagree about is added to `conflicts`."""
     builds = [{**run.cell.versions, "LLVM": run.cell.llvm, "target": run.cell.target} for run in runs]
     for part in sorted({part for build in builds for part in build}):
@@ -111,7 +111,7 @@ def _settle(cell: str, runs: Sequence[CellRun], conflicts: list[Conflict]) -> di
     for run in runs:
         for result in run.results:
             claims[result.case].append(result if result.cell == cell else replace(result, cell=cell))
-    settled = {}
+    distinct = {}
     for case, results in sorted(claims.items()):
         if len(results) > 1:
             results.sort(key=lambda r: (-r.outcome.severity, r.expected, not r.flaky, r.cached, repr(r)))
@@ -119,8 +119,8 @@ def _settle(cell: str, runs: Sequence[CellRun], conflicts: list[Conflict]) -> di
             if len(variants) > 1:
                 conflicts.append(conflict := _conflict(tuple(reversed(variants.values()))))
                 results = [_worst(conflict)]
-        settled[case] = results[0]
-    return settled
+        distinct[case] = results[0]
+    return distinct
 
 
 def _conflict(results: tuple[Result, ...]) -> Conflict:
@@ -181,7 +181,7 @@ def _gaps(
     return gaps
 
 
-def _mixtures(cell: str, runs: Sequence[CellRun]) -> Iterator[Gap]:
+def _mixed_versions(cell: str, runs: Sequence[CellRun]) -> Iterator[Gap]:
     """Shards that ran different versions leave each version with only a part of the cases."""
     for package in sorted({package for run in runs for package in run.cell.versions}):
         if len(versions := _distinct(run.cell.versions.get(package, "") for run in runs)) > 1:

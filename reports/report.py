@@ -110,14 +110,14 @@ class Report:
         return histories.between_versions(self.cells, self.by_case)
 
     @cached_property
-    def one_sided(self) -> dict[tuple[str, str], list[str]]:
+    def unmatched_tests(self) -> dict[tuple[str, str], list[str]]:
         """By the cell that has them and the one that lacks them, the tests of one architecture alone.
 
         Only for other tools' files. Ours have a plan, by which an absent result is a gap or is meant.
         """
         planned = {cell for plan in self.plans for cell in plan.cells}
         found = {}
-        for a, b in differences.counterparts([cell for cell in self.cells if cell.id not in planned]):
+        for a, b in differences.architecture_pairs([cell for cell in self.cells if cell.id not in planned]):
             for has, lacks in ((a.id, b.id), (b.id, a.id)):
                 if cases := [r.case for r in self.by_cell[has] if lacks not in self.by_case[r.case]]:
                     found[has, lacks] = cases

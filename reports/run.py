@@ -40,9 +40,7 @@ class CellInfo:
     stack: str = ""
     arch: str = ""
     profile: str = ""
-    versions: dict[str, str] = field(
-        default_factory=dict
-    )  # tvm, torch, onnx, onnxruntime, numpy, python, ...
+    versions: dict[str, str] = field(default_factory=dict)  # of tvm, torch, onnx, python and so on
     llvm: str = ""
     target: str = ""
     cpu: str = ""

@@ -48,7 +48,7 @@ def write_runs(runs: Sequence[CellRun], path: Path) -> None:
             case.append(_properties(result=records.dump(records.brief(result))))
             cases.append((case, _verdict(result)))
         extra = [_gap(run.cell.id, "(cell)", run.cell.problem)] if run.cell.problem else []
-        for case, verdict in extra + _against(run.ruling, run.cell.id):
+        for case, verdict in extra + _verdict_cases(run.ruling, run.cell.id):
             case.append(_properties(gap="true"))
             cases.append((case, verdict))
         properties = _properties(
@@ -71,7 +71,7 @@ def write_merged(report: Report, path: Path) -> None:
         gaps = (gap for gap in report.gaps if gap.cell == cell.id)
         cases += [_gap(cell.id, f"(gap {n})", gap.message) for n, gap in enumerate(gaps, 1)]
         for ruling in dict.fromkeys(run.ruling for run in report.runs if run.cell.id == cell.id):
-            cases += _against(ruling, cell.id)
+            cases += _verdict_cases(ruling, cell.id)
         facts = {**cell.versions, "llvm": cell.llvm, "target": cell.target, "cpu": cell.cpu}
         properties = _properties(**{**facts, "execution": cell.execution, "format": str(FORMAT)})
         suites.append(_suite(cell.id, properties, cases, results))
@@ -147,7 +147,7 @@ def _gap(cell: str, name: str, message: str) -> tuple[TestCase, Verdict]:
     return _fault(cell, name, Error(line(message, 1000), "gap"), message)
 
 
-def _against(ruling: Ruling | None, cell: str) -> list[tuple[TestCase, Verdict]]:
+def _verdict_cases(ruling: Ruling | None, cell: str) -> list[tuple[TestCase, Verdict]]:
     """A verdict other than `fixed` is a failure, even where no single result is one."""
     if ruling is None or not ruling.exit_code:
         return []

@@ -1,4 +1,4 @@
-"""What scripts said and printed, and where that differs between cells. Plain text, yet to be escaped."""
+"""How scripts ended and what they printed, and where that differs between cells. Plain text, yet to be escaped."""
 
 from __future__ import annotations
 
@@ -21,12 +21,12 @@ _UNJUDGED = "No model was captured from it, so nothing judged what it printed."
 
 
 @dataclass(frozen=True)
-class Account:
+class ScriptSummary:
     """One script, in the cells where it went the same way."""
 
     case: str
     cells: list[str]
-    said: list[str]
+    remarks: list[str]
     output: list[str]  # its last lines
 
 
@@ -38,20 +38,20 @@ class OutputDifference:
     lines: list[str]  # each begins with its cell
 
 
-def accounts(report: Report) -> list[Account]:
+def summaries(report: Report) -> list[ScriptSummary]:
     """Of the scripts that were asked for, or that surprised."""
-    found: dict[object, Account] = {}
+    found: dict[object, ScriptSummary] = {}
     for result in report.results:
         if (run := result.script) and (result.case in report.named or not result.expected):
-            said = _said(run, [note for note in result.notes if note not in run.bridged])
+            remarks = _remarks(run, [note for note in result.notes if note not in run.bridged])
             lines = run.printed.rstrip().splitlines()
             output = lines if len(lines) <= _LAST_LINES else ["…", *lines[-_LAST_LINES:]]
-            key = result.case, *said, *printed.steady("\n".join(output))
-            found.setdefault(key, Account(result.case, [], said, output)).cells.append(result.cell)
+            key = result.case, *remarks, *printed.steady("\n".join(output))
+            found.setdefault(key, ScriptSummary(result.case, [], remarks, output)).cells.append(result.cell)
     return list(found.values())
 
 
-def _said(run: ScriptRun, notes: Sequence[str]) -> list[str]:
+def _remarks(run: ScriptRun, notes: Sequence[str]) -> list[str]:
     unjudged = _UNJUDGED if run.outcome is Outcome.PASS and run.printed else ""
     parts = [f"{run.outcome}: {run.message}", run.code and f"at: {run.code}", run.opinion or unjudged]
     return [*filter(None, parts), *(f"note: {note}" for note in (*run.bridged, *notes))]
@@ -76,7 +76,7 @@ def output_differences(report: Report) -> list[OutputDifference]:
 
 def _pairs(report: Report, ids: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     cells = sorted((cell for cell in report.cells if cell.id in ids), key=histories.tvm_version)
-    for a, b in differences.counterparts(cells):
+    for a, b in differences.architecture_pairs(cells):
         yield "architectures", a.id, b.id
     for place in dict.fromkeys((cell.arch, cell.profile) for cell in cells):
         for a, b in pairwise(cell for cell in cells if (cell.arch, cell.profile) == place):

@@ -35,7 +35,7 @@ def render(report: Report, changes: Sequence[Change] | None = None) -> str:
     columns = ["Case", "Cells", "Result in the first", "Rerun"]
     parts += _table("Unexpected results", columns, wording.unexpected(report), _unexpected)
     columns = ["Case", "Cells", "What happened", "It printed"]
-    parts += _table("Scripts", columns, scripts.accounts(report), _script)
+    parts += _table("Scripts", columns, scripts.summaries(report), _script)
     columns = ["Case", "Where", "First lines"]
     parts += _table("Printed output differs", columns, scripts.output_differences(report), _printed)
     parts += _table("Not compared", ["Case", "Cells", "Cause"], wording.not_compared(report), _entry)
@@ -125,8 +125,8 @@ def _reason(reason: str, issue: str) -> str:
     return " ".join(filter(None, (markdown(reason), link)))
 
 
-def _script(script: scripts.Account) -> list[str]:
-    said = "<br>".join(map(markdown, script.said))
+def _script(script: scripts.ScriptSummary) -> list[str]:
+    said = "<br>".join(map(markdown, script.remarks))
     return [_name(script.case), _names(script.cells), said, _verbatim(script.output)]
 
 

@@ -168,8 +168,12 @@ def _unexpected(result: Result, cells: Sequence[str]) -> list[str]:
 
 def _scripts(report: Report, console: Console) -> None:
     items = [
-        [f"{each.case} in {wording.listing(each.cells)}", *each.said, *(f"| {line}" for line in each.output)]
-        for each in scripts.accounts(report)
+        [
+            f"{each.case} in {wording.listing(each.cells)}",
+            *each.remarks,
+            *(f"| {line}" for line in each.output),
+        ]
+        for each in scripts.summaries(report)
     ]
     _list(console, "Scripts", items)
     items = [[f"{each.case}, {each.title}", *each.lines] for each in scripts.output_differences(report)]

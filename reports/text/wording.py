@@ -76,7 +76,7 @@ def caveats(report: Report) -> list[str]:
     said = [
         f"The architectures ran different tests: {has} has {count(len(cases), 'test')} that {lacks} lacks "
         f"({listing(cases, limit=3)})."
-        for (has, lacks), cases in report.one_sided.items()
+        for (has, lacks), cases in report.unmatched_tests.items()
     ]
     if made_up := list(dict.fromkeys(result.case for result in report.results if result.made_up)):
         said.append(f"The inputs were made up for {listing(made_up)}.")
