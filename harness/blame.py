@@ -27,14 +27,14 @@ _DETAIL = 2500  # characters
 
 
 class StoppedError(Exception):
-    """The case went no further, and this is its result."""
+    """An early end of a case, which carries its result."""
 
     def __init__(self, result: Result) -> None:
         self.result = result
 
 
 class Stages:
-    """Tells the host of each stage as it begins, so that a crash or a hang has an owner too."""
+    """The tracker of a case's stages. It tells the host of each, so that a crash or a hang has an owner."""
 
     def __init__(
         self, announce: Callable[[Stage], None], begin_build: Callable[[BuildName], None] = lambda _: None

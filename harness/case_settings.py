@@ -13,6 +13,8 @@ _OPTION = "settings"
 
 @dataclass(frozen=True)
 class CaseSettings:
+    """The import options, passes, pipeline and threads that one case asks for."""
+
     passes: tuple[str, ...] = ()  # as `pass_calls.parse` gives them
     must_change: bool = False  # the case is there to trigger its passes, so each must change the module
     keep_params_in_input: bool = False

@@ -27,6 +27,8 @@ class ExhaustedError(CaseError):
 
 
 class Api(StrEnum):
+    """The IR that a TVM's frontends import to."""
+
     RELAY = "relay"
     RELAX = "relax"
 
@@ -42,7 +44,7 @@ class Family(StrEnum):
 
 @dataclass(frozen=True)
 class DataSet:
-    """Tensors as `harness.tensors.encode` writes them."""
+    """One set of inputs and any expected outputs, as `harness.tensors.encode` writes them."""
 
     inputs: bytes  # ONNX: a dict by input name. torch: a list of arguments
     outputs: bytes | None = None  # stored outputs, a list in the graph's order: a second reference

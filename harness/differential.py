@@ -44,7 +44,10 @@ class _Reference:
 
 
 class DifferentialRun:
-    """Each method raises StoppedError where TVM does not get as far as an answer."""
+    """A differential test of one model: TVM's outputs against those of a reference.
+
+    Each method raises StoppedError where TVM does not get as far as an answer.
+    """
 
     def __init__(
         self,

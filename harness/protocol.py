@@ -24,6 +24,8 @@ _SIGNALS = {int(each): each.name for each in signal.Signals}
 
 @dataclass(frozen=True)
 class Settings:
+    """The configuration of one worker: its role, target, pipeline and time limit."""
+
     role: Role
     target_arch: str
     mcpu: str = ""
@@ -38,7 +40,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Hello:
-    """Answered by Facts or Refused."""
+    """The first request, for the worker's self-check. Answered by Facts or Refused."""
 
     settings: Settings
     files: tuple[str, ...] = ()  # of the tvm package, to be hashed
@@ -46,7 +48,7 @@ class Hello:
 
 @dataclass(frozen=True)
 class Load:
-    """Answered by Loaded."""
+    """A request to import and warm up what a kind of case needs. Answered by Loaded."""
 
     kind: str
     role: Role = "full"  # a worker that has only run kernels can be asked to compile too
@@ -54,7 +56,7 @@ class Load:
 
 @dataclass(frozen=True)
 class Hold:
-    """Answered by Loaded. The blobs' bytes follow it, and take the place of those in `HELD_BLOBS`."""
+    """A request to keep the blobs whose bytes follow it, in place of `HELD_BLOBS`. Answered by Loaded."""
 
     sizes: dict[str, int]  # by name
 
@@ -67,6 +69,8 @@ HELD_BLOBS: dict[str, bytes] = {}  # in a worker, whose forks all share this one
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
+    """A request that a forked child serves."""
+
     group: str | None = ""  # tasks of one group may share a process. None: this one has a process to itself
     fresh: bool = False  # no earlier task may have run in the process
     bundle: Bundle = field(default_factory=Bundle)  # laid out in the process's own folder
@@ -74,6 +78,8 @@ class Task:
 
 @dataclass(frozen=True)
 class CaseTask(Task):
+    """A task about one frozen case."""
+
     case: bytes  # packed. The worker must hold its blobs
 
     def unpacked(self) -> Frozen:
@@ -82,7 +88,7 @@ class CaseTask(Task):
 
 @dataclass(frozen=True)
 class Run(CaseTask):
-    """Answered by Ran."""
+    """A request to run and judge a case. Answered by Ran."""
 
     library: Library | None = None
     lost: dict[Stage, str] = field(default_factory=dict)
@@ -90,40 +96,40 @@ class Run(CaseTask):
 
 @dataclass(frozen=True)
 class Compile(CaseTask):
-    """Answered by Compiled, or by Ran where TVM gets no further."""
+    """A request to cross-compile a case. Answered by Compiled, or by Ran where TVM gets no further."""
 
 
 @dataclass(frozen=True)
 class ListOpened(CaseTask):
-    """Answered by Names: those of the bundle's files that the case opens as it runs."""
+    """A request for those of the bundle's files that the case opens as it runs. Answered by Names."""
 
     freezing: bool = False  # or as its inputs are made
 
 
 @dataclass(frozen=True)
 class Trace(CaseTask):
-    """Answered by Traced."""
+    """A request for the lines of TVM's Python that a case runs. Answered by Traced."""
 
     depth: Depth
 
 
 @dataclass(frozen=True)
 class TraceImports(Task):
-    """Answered by Traced, for `tvm` and those of the modules that the worker has loaded."""
+    """A request for the lines that importing `tvm` and the loaded `modules` runs. Answered by Traced."""
 
     modules: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Inspect(CaseTask):
-    """Answered by Inspected or Refused: see `Kind.inspect`."""
+    """A request for what `Kind.inspect` says of a case. Answered by Inspected or Refused."""
 
     what: str
 
 
 @dataclass(frozen=True)
 class Collect(Task):
-    """Answered by Collected or Refused."""
+    """A request to freeze the cases of a user's code. Answered by Collected or Refused."""
 
     draft: Draft
     lost: dict[Stage, str] = field(default_factory=dict)
@@ -131,14 +137,14 @@ class Collect(Task):
 
 @dataclass(frozen=True)
 class ListSuite(Task):
-    """Answered by Names or MissingModule."""
+    """A request for the names of a suite's cases. Answered by Names or MissingModule."""
 
     module: str
 
 
 @dataclass(frozen=True)
 class Freeze(Task):
-    """Answered by Collected or MissingModule."""
+    """A request to freeze one case of a suite. Answered by Collected or MissingModule."""
 
     module: str
     name: str
@@ -165,16 +171,20 @@ class Facts:
 
 @dataclass(frozen=True)
 class Loaded:
-    pass
+    """The acknowledgement of Load or Hold."""
 
 
 @dataclass(frozen=True)
 class Ran:
+    """The reply that holds a case's result."""
+
     result: Result
 
 
 @dataclass(frozen=True)
 class Compiled:
+    """The reply that holds a library for another cell to run."""
+
     library: Library | None  # None where only the other cell's own TVM can be trusted to compile it
 
 
@@ -188,32 +198,44 @@ class Traced:
 
 @dataclass(frozen=True)
 class Inspected:
+    """The reply that holds what `Kind.inspect` returned."""
+
     data: bytes  # as `harness.tensors.encode` writes it
 
 
 @dataclass(frozen=True)
 class Collected:
+    """The reply that holds frozen cases."""
+
     cases: dict[str, bytes]  # packed, by name
     repeatable: bool = True  # nothing but the request went into them
 
 
 @dataclass(frozen=True)
 class Names:
+    """The reply that lists cases or files."""
+
     names: list[str]
 
 
 @dataclass(frozen=True)
 class MissingModule:
+    """The reply of a suite that cannot import what it needs."""
+
     module: str  # which an optional layer would bring
 
 
 @dataclass(frozen=True)
 class Refused:
+    """The reply to a request that the cell or the user's files rule out."""
+
     reason: str
 
 
 @dataclass(frozen=True)
 class StageBegan:
+    """A notice of progress, by which the host knows whom to blame for a crash or a hang."""
+
     stage: Stage
     build: BuildName | None = None  # of a case's several builds, the one that begins here
 
@@ -230,6 +252,8 @@ class Raised:
 
 @dataclass(frozen=True)
 class Died:
+    """The ending of a process that exited or was killed before it replied."""
+
     code: int  # as subprocess has it: a signal's number is negative
 
     def __str__(self) -> str:
@@ -245,6 +269,8 @@ class Died:
 
 @dataclass(frozen=True)
 class Stalled:
+    """The ending of a process that ran out of time in one stage."""
+
     seconds: float
 
     def __str__(self) -> str:

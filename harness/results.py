@@ -9,7 +9,7 @@ from typing import Literal
 
 
 class Outcome(StrEnum):
-    """In order from best to worst."""
+    """What happened to a case in a cell, in order from best to worst."""
 
     PASS = "pass"
     ROUNDING = "rounding"
@@ -74,7 +74,7 @@ class Stage(StrEnum):
 
 
 class Mode(StrEnum):
-    """Full: the cell's own TVM does everything. Cross: the x86-64 TVM of its stack compiles for it."""
+    """Where a case is compiled. Full: by the cell's own TVM. Cross: by the x86-64 TVM of its stack."""
 
     FULL = "full"
     CROSS = "cross"
@@ -134,6 +134,8 @@ class LocationKind(StrEnum):
 
 @dataclass(frozen=True)
 class Location:
+    """The first wrong or failing node of a model, as far as the search for it got."""
+
     finding: LocationKind
     nodes: int = 0  # in the model
     position: int = 0  # of the node, from 1
@@ -176,6 +178,8 @@ class BuildName:
 
 @dataclass(frozen=True)
 class Result:
+    """The outcome of one case in one cell, with its evidence and how it was obtained."""
+
     outcome: Outcome
     message: str = ""  # the judge's sentence, TVM's message, or why nothing was compared
     stage: Stage | None = None  # where it stopped, if it did not reach a verdict

@@ -21,7 +21,7 @@ class NoReferenceError(Exception):
 
 
 class Subject(Protocol):
-    """A class that inherits from this one gets the defaults."""
+    """A model under test, with its inputs, reference and arbiter. A subclass inherits the defaults."""
 
     reference_is_tvm: bool = False  # then a death in the reference is TVM's fault too
     reference_source: ReferenceSource = "own"  # of what `reference` has returned

@@ -16,6 +16,8 @@ Moved = Literal["tvm", "reference", "both", "neither", "unknown"]
 
 @dataclass(frozen=True)
 class ArchitectureDifference:
+    """A case whose results differ between two cells that differ only in their architecture."""
+
     case: str
     cells: tuple[str, str]
     kind: Literal["verdict", "bits", "inputs"]  # inputs: the cells ran different bytes, so nothing follows

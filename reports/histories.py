@@ -18,6 +18,8 @@ from reports.run import CellInfo
 
 @dataclass(frozen=True)
 class VersionChange:
+    """The history of a case whose outcome changed between TVM versions."""
+
     case: str
     cells: tuple[str, ...]
     where: tuple[str, ...]  # the architectures, each with its profile, that share this history

@@ -42,6 +42,8 @@ def named_cases(plan: Plan, results: Iterable[Result]) -> Collection[str]:
 
 @dataclass(frozen=True)
 class Report:
+    """The merged results of one or more runs, with what is missing from them or disputed."""
+
     results: list[Result]  # one per case and cell, by case and then in the order of `cells`
     cells: list[CellInfo]
     gaps: list[Gap]

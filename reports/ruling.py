@@ -9,7 +9,7 @@ from reports.changes import Change
 
 @dataclass(frozen=True)
 class Ruling:
-    """All that a report needs in order to agree with a verification, however often it is merged again."""
+    """A verification's verdict, with all that a report needs to agree with it after any further merge."""
 
     title: str  # the verdict, and whether it is incomplete
     exit_code: int

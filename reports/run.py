@@ -36,6 +36,8 @@ class Plan:
 
 @dataclass(frozen=True)
 class CellInfo:
+    """The description of a cell in a report: its versions, its target and how it ran."""
+
     id: str
     stack: str = ""
     arch: str = ""

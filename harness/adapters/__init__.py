@@ -15,12 +15,16 @@ Runner = Callable[[Mapping[str, Array]], Any]  # from inputs, by name and in ord
 
 
 class Compiler(Protocol):
+    """A way to build a module, and to make what it built callable."""
+
     def compile(self, module: Any) -> Any: ...
 
     def runner(self, compiled: Any) -> Runner: ...
 
 
 class Adapter(Compiler, Protocol):
+    """The compiler of one of TVM's APIs, which can also carry a build to another cell."""
+
     api: Api
     folds_constants: bool  # whether compiling computes the constant parts of a module
 

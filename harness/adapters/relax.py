@@ -15,6 +15,8 @@ from harness.results import BuildName
 
 
 class Relax:
+    """The adapter that builds with `tvm.compile` and runs on the Relax VM."""
+
     api = Api.RELAX
 
     def __init__(self, settings: Settings) -> None:

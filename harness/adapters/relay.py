@@ -20,7 +20,7 @@ from harness.tensors import BFLOAT16, Array
 
 @dataclass(frozen=True)
 class RelayExecutable:
-    """The graph executor where it can serve, since the VM compiles wide kernels far more slowly."""
+    """A built Relay model. It has the VM only if it must, as that compiles wide kernels far more slowly."""
 
     mod: Any  # the runtime module, by the name that TVM's own executables have for it
     parameters: list[str]
@@ -28,6 +28,8 @@ class RelayExecutable:
 
 
 class Relay:
+    """The adapter that builds at `opt_level=3` and runs on the graph executor or the Relay VM."""
+
     api = Api.RELAY
     folds_constants = True
 

@@ -53,7 +53,7 @@ def attempting(what: str) -> Iterator[None]:
 
 @dataclass
 class Estimate:
-    """What the arbiter knows of one output."""
+    """One output's value in float64, with the deviations that rounding was seen to cause."""
 
     value: Array  # floats as float64
     dtype: DType
@@ -101,7 +101,7 @@ class Estimate:
 
 
 class Arbiter(ABC):
-    """What the judge asks about a computation. Nothing is computed before it is asked for."""
+    """A float64 evaluator that decides between TVM and the reference. It computes only when asked."""
 
     name: str  # for the evidence
 

@@ -24,6 +24,8 @@ _FEWEST_ELEMENTS = 16  # that carry the tensor's weight. Fewer can well err in o
 
 @dataclass(frozen=True)
 class Gain:
+    """A tensor's systematic scale error: the slope of its errors against its true values."""
+
     value: float = 0.0  # 0.01 is 1% too large
     standard_error: float = np.inf
 

@@ -30,7 +30,7 @@ _LONG_SUM = 64  # times the reference's own noise: a sequential sum loses that m
 
 
 class MeasuredRounding:
-    """A `Tolerance`. Nothing is run before it is asked."""
+    """A `Tolerance` from the noise that both sides show on scaled inputs. It runs them only when asked."""
 
     def __init__(
         self, inputs: Mapping[str, Array], tvm: Evaluate, reference: Evaluate, coarsest: DType | None

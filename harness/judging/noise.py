@@ -85,14 +85,14 @@ class Evaluation:
 
 
 class RefilledEvaluation(Evaluation):
-    """Gives undefined elements another value, which shows the outputs that depend on them."""
+    """A pass that gives undefined elements another value, which shows the outputs that depend on them."""
 
     def undefined(self, where: Array, values: Array) -> Array:
         return np.where(where, np.ones_like(values), values)
 
 
 class RoundedEvaluation(Evaluation):
-    """Rounds every step's results to the model's dtype, exactly as the model is written."""
+    """A pass that rounds every step's results to the model's dtype, exactly as the model is written."""
 
     def __init__(self, growths: dict[Hashable, ErrorGrowth]) -> None:
         """It adds to the probes' `growths` those of the sums that meet ties, which noise would hide."""
@@ -117,7 +117,7 @@ class RoundedEvaluation(Evaluation):
 
 
 class Probe(Evaluation):
-    """Disturbs every step by about as much as a correct implementation may."""
+    """A pass that perturbs every step by about as much as a correct implementation may."""
 
     def __init__(self, seed: int, growths: dict[Hashable, ErrorGrowth]) -> None:
         """`growths` is shared by the probes of one computation, and filled by the first."""

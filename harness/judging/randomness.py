@@ -4,7 +4,7 @@ from enum import IntEnum
 
 
 class Randomness(IntEnum):
-    """In rising order, so that the result of an operator has the `max` of its operands'."""
+    """How much of a value is random. An operator's result has the `max` of its operands'."""
 
     NONE = 0
     VALUES = 1  # its shape and dtype can still be compared

@@ -35,6 +35,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Computation:
+    """A model as a list of operators that can run singly."""
+
     given: Mapping[Hashable, Array]  # inputs and constants
     steps: Sequence[Step]
     outputs: Sequence[Hashable]

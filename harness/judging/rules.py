@@ -14,6 +14,8 @@ from harness.tensors import Array
 
 
 class RoundingKind(Enum):
+    """A class of operators that commit the same sort of rounding error."""
+
     MOVE = auto()  # copies elements
     SELECT = auto()  # picks an operand's element or a bound by size, so a zero may come out with either sign
     EXACT = auto()  # compares or jumps: noise would let a wrong tie or edge through
@@ -59,6 +61,8 @@ def inner_dimension(operands: Sequence[Array], result: Array) -> float:
 
 @dataclass(frozen=True)
 class OperatorRule:
+    """The model of one operator's rounding error."""
+
     kind: RoundingKind
     terms: Terms = reduced  # how many are summed for one element
     cancels: Magnitude | None = None  # how large the numbers are that cancel inside it, by its definition

@@ -23,6 +23,8 @@ _UNSEEN = ("subprocess.Popen", "os.system", "socket.connect")  # what these brin
 
 @dataclass
 class ExternalReads:
+    """The files outside its cell that some code has read, and whether it reached outside at all."""
+
     paths: set[str] = field(default_factory=set)
     touched: bool = False
 

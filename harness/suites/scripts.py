@@ -34,6 +34,8 @@ class Code:
 
 @dataclass(frozen=True, eq=False)
 class Call:
+    """A call of a torch function, whose arguments may be calls too."""
+
     function: str
     args: tuple[Any, ...]
     kwargs: dict[str, Any]

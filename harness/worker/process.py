@@ -68,7 +68,7 @@ def answer(handle: Handle, request: Request, descriptor: int) -> None:
 
 
 class ForkedChild:
-    """Answers tasks, in a folder of its own."""
+    """A fork of the worker that answers tasks, in a folder of its own."""
 
     def __init__(self, handle: Handle, to_close: Iterable[int]) -> None:
         requests, self.requests = os.pipe()
@@ -116,6 +116,8 @@ def _resident(pid: int) -> int:
 
 
 class Supervisor:
+    """The worker's main loop, which hands tasks to forked children and watches for crashes and hangs."""
+
     def __init__(self, requests: int, replies: int) -> None:
         self._requests = requests
         self._replies = replies

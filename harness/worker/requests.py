@@ -53,6 +53,8 @@ from harness.worker import tracing
 
 
 class RequestHandler:
+    """The dispatcher that serves each request with this cell's TVM."""
+
     def __init__(self, settings: Settings) -> None:
         warnings.simplefilter("ignore")
         self._settings = settings

@@ -38,7 +38,7 @@ class Module:
 
 
 class ImportLog:
-    """Notes each module that is looked for. One that failed to load may have left its mark too."""
+    """A finder that records each module that is looked for. A failed import may leave its mark too."""
 
     def __init__(self) -> None:
         self.names: set[str] = set()

@@ -27,7 +27,7 @@ from harness.protocol import Depth, Trace, Traced, TraceImports
 
 
 class LineLog:
-    """Each line goes to a file when it first runs, so those of forks count too: a test runs in one."""
+    """A line tracer. It writes each line to a file when it first runs, so a test's fork counts too."""
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor

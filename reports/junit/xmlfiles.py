@@ -44,6 +44,8 @@ codecs.register_error(_AS_LATIN_1, _as_latin_1)
 
 @dataclass(frozen=True)
 class Document:
+    """A parsed XML file, or as much as could be read of a damaged one."""
+
     root: Element | None  # None unless the file starts as JUnit
     damage: str = ""  # completes "the file ..."
     other: bool = False  # XML that has nothing to do with tests

@@ -32,6 +32,8 @@ class ScriptSummary:
 
 @dataclass(frozen=True)
 class OutputDifference:
+    """The lines that one script printed differently in two cells."""
+
     case: str
     cells: tuple[str, str]
     title: str

@@ -26,6 +26,8 @@ _SOURCES = {"Where": slice(1, None), "Resize": slice(1), "Upsample": slice(1), "
 
 
 class OnnxArbiter(Arbiter):
+    """The arbiter of an ONNX model, which interprets its graph in float64."""
+
     name = "ONNX operators in float64"
 
     def __init__(

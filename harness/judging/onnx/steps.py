@@ -45,6 +45,8 @@ def constant(tensor: TensorProto) -> Value:
 
 
 class NodeStep:
+    """One ONNX node, with its rounding rule and the kernel that computes it in float64."""
+
     def __init__(
         self, node: onnx.NodeProto, opsets: Mapping[str, int], runtime: Runtime | None = None
     ) -> None:

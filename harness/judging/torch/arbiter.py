@@ -30,6 +30,8 @@ _FLOATS: dict[Any, DType] = {getattr(torch, dtype.name): dtype for dtype in tens
 
 
 class TorchArbiter(Arbiter):
+    """The arbiter of a torch module, which repeats each of its ATen calls in float64."""
+
     name = "torch in float64"
 
     def __init__(

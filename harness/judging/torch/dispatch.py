@@ -40,7 +40,7 @@ class AtenCall:
 
 
 class Observer(TorchDispatchMode):  # type: ignore[misc]
-    """Sees every operator but views, and keeps a fault of our own from passing as the module's."""
+    """A dispatch mode that sees every operator but views. A fault of ours never passes as the module's."""
 
     _fault: Exception | None = None
 

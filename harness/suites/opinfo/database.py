@@ -27,6 +27,8 @@ _UNREPEATABLE = {"meshgrid"}
 
 @dataclass(frozen=True)
 class Sample:
+    """One call of a torch operator, as OpInfo generates it."""
+
     function: str  # as OpInfo spells it: add, nn.functional.elu, __getitem__
     args: tuple[Any, ...]  # in the public function's order
     kwargs: dict[str, Any]

@@ -19,6 +19,8 @@ _INEXACT = frozenset(
 
 
 class PortableNumerics(TorchDispatchMode):  # type: ignore[misc]
+    """A dispatch mode that computes in float64 those operators whose last bits depend on the CPU."""
+
     def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if operator.overloadpacket.__name__ not in _INEXACT:

@@ -17,6 +17,8 @@ IR_VERSION = 8
 
 @dataclass(frozen=True, eq=False)
 class Constant:
+    """An operand that becomes an initializer."""
+
     value: Array
 
 
@@ -30,6 +32,8 @@ class Symbolic:
 
 @dataclass(frozen=True, eq=False)
 class Op:
+    """An ONNX node, whose inputs may be nodes too."""
+
     name: str
     inputs: tuple[Operand | None, ...]
     attributes: dict[str, Any]

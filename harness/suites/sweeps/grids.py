@@ -23,7 +23,7 @@ BOTH = (False, True)
 
 
 class Draw:
-    """Random arrays that depend only on the case's name."""
+    """A generator of random arrays that is seeded by the case's name."""
 
     def __init__(self, name: str) -> None:
         self._state = np.random.RandomState(zlib.crc32(name.encode()))
@@ -43,6 +43,8 @@ Describe = Callable[..., graphs.Op | Call]
 
 @dataclass(frozen=True)
 class Sweep:
+    """A function that describes one case, with the grids of parameters to call it with."""
+
     describe: Describe
     grids: tuple[tuple[str, dict[str, Axis]], ...]
 

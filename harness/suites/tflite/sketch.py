@@ -16,6 +16,8 @@ IMAGE = (1, 7, 9, 4)
 
 
 class Sketch(GraphWriter):
+    """A writer of a TFLite graph that draws its inputs and weights at random."""
+
     def __init__(self, name: str) -> None:
         super().__init__()
         self.draw = Draw(name)
