@@ -114,7 +114,7 @@ class Arbiter(ABC):
         self._met_undefined = False
         self._probes = 0
         self.met_discontinuity = False  # whether rounding can tip a comparison, a floor or a cast
-        self.fallback_operators: list[str] = []  # the operators that the reference had to compute for it
+        self.fallbacks: list[str] = []  # the operators that the reference had to compute for it
         self._growths: dict[Hashable, ErrorGrowth] = {}
 
     def output_name(self, position: int) -> str:
@@ -176,7 +176,7 @@ class Arbiter(ABC):
             self._unavailable = str(error)
             raise
         self._met_undefined = evaluation.met_undefined
-        self.fallback_operators = sorted(evaluation.fallback_operators)
+        self.fallbacks = sorted(evaluation.fallbacks)
         return [None if output.data is None else Estimate.of(output) for output in outputs]
 
     def _evaluate_as_written(self) -> None:

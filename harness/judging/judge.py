@@ -82,11 +82,7 @@ def _badness(result: Result) -> tuple[int, bool, float]:
 
 
 def _title(arbiter: Arbiter) -> str:
-    return (
-        f"{arbiter.name}, but for {', '.join(arbiter.fallback_operators)}"
-        if arbiter.fallback_operators
-        else arbiter.name
-    )
+    return f"{arbiter.name}, but for {', '.join(arbiter.fallbacks)}" if arbiter.fallbacks else arbiter.name
 
 
 def _alike(one: Array, other: Array) -> bool:

@@ -1,4 +1,4 @@
-"""Evaluations in float64 that imitate the rounding which each kind of operator may commit in a correct implementation."""
+"""Evaluations in float64 that imitate the rounding of a correct implementation of each operator."""
 
 from __future__ import annotations
 
@@ -14,9 +14,8 @@ from harness.judging.floats import DType
 from harness.judging.rules import OperatorRule, RoundingKind
 from harness.tensors import FLOATS, Array
 
-_MOST_RELATIVE_NOISE = (
-    1 / 32
-)  # of a value. A float16 sum that loses more than a few times this is no longer "rounding".
+# As a share of a value. A float16 sum that loses more than a few times this is no longer "rounding".
+_NOISE_LIMIT = 1 / 32
 _SAMPLE = 4096
 _TIES = 1  # terms that all meet a tie can err as if they were one term
 
@@ -56,9 +55,7 @@ class Evaluation:
 
     def __init__(self) -> None:
         self.met_undefined = False
-        self.fallback_operators: set[str] = (
-            set()
-        )  # the operators that were computed in the model's own dtypes
+        self.fallbacks: set[str] = set()  # the operators that were computed in the model's own dtypes
 
     def step(
         self, key: Hashable, rule: OperatorRule, operands: Sequence[Value], compute: Compute
@@ -192,7 +189,7 @@ class Probe(Evaluation):
         own = floats.epsilon(image.dtype)
         given = [floats.epsilon(item.dtype) for item in operands[1:] if item.dtype is not None]
         coordinate = max([min(own, floats.epsilon(np.dtype("float32"))), *given])
-        share = min(own + coordinate * max(image.data.shape[2:], default=1), _MOST_RELATIVE_NOISE)
+        share = min(own + coordinate * max(image.data.shape[2:], default=1), _NOISE_LIMIT)
         return image.data + nearby * share * self._independent(nearby.shape)
 
     def _independent(self, shape: tuple[int, ...]) -> Array:
@@ -215,7 +212,7 @@ def _away_from_zero(uniform: Array) -> Array:
 
 
 def _amplitude(values: Array, dtype: DType, growth: float) -> Array:
-    growth = max(1.0, min(growth, _MOST_RELATIVE_NOISE / floats.epsilon(dtype)))
+    growth = max(1.0, min(growth, _NOISE_LIMIT / floats.epsilon(dtype)))
     # Never more than the value itself: zeros stay zeros, and nothing changes sign.
     return np.asarray(np.fmin(growth * floats.ulp(values, dtype), np.abs(values)))
 

@@ -1,4 +1,4 @@
-"""How scripts ended and what they printed, and where that differs between cells. Plain text, yet to be escaped."""
+"""What scripts did and printed, and where that differs between cells. Plain text, yet to be escaped."""
 
 from __future__ import annotations
 

@@ -85,7 +85,7 @@ class NodeStep:
         except NoArbiter:
             if self._runtime is None:
                 raise
-            evaluation.fallback_operators.add(self.operator)
+            evaluation.fallbacks.add(self.operator)
             with attempting(f"the reference's {self.operator}"):
                 return self._in_runtime(self._runtime, _narrowed(operands, data))
 

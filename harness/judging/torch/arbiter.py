@@ -130,7 +130,7 @@ class _Shadows(Observer):
         try:
             computed = self._in_float64(call, data, dtype)
         except NoArbiter:
-            self._evaluation.fallback_operators.add(call.name)
+            self._evaluation.fallbacks.add(call.name)
             computed = _in_own_dtypes(call, data)
         return [
             Value(floats.widen(to_numpy(tensor)), _FLOATS.get(result.dtype))
@@ -161,9 +161,8 @@ class _Shadows(Observer):
         if dtype is None or call.name == "arange" or "upsample" in call.name:
             return number
         if call.rule.kind.is_exact:
-            return RoundedEvaluation({}).constant(
-                number, dtype
-            )  # x > 0.1 is false for the float32 nearest to 0.1
+            # x > 0.1 is false for the float32 nearest to 0.1.
+            return RoundedEvaluation({}).constant(number, dtype)
         return self._evaluation.constant(number, dtype) if call.rule.kind is RoundingKind.ROUNDED else number
 
     def _view(self, tensor: Any) -> tensors.Array:
