@@ -16,7 +16,7 @@ from harness.judging.onnx.steps import NodeStep
 from harness.judging.randomness import Randomness
 from harness.tensors import Array
 
-RANDOM_OPERATORS = frozenset(
+_DRAWING = frozenset(
     "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike".split()
 )
 # The position of `ratio`, which `training_mode` follows.
@@ -59,7 +59,7 @@ def of_outputs(model: onnx.ModelProto, inputs: Mapping[str, Array], count: int) 
 
 def _may_draw(graph: onnx.GraphProto | onnx.FunctionProto) -> bool:
     return any(
-        node.op_type in RANDOM_OPERATORS
+        node.op_type in _DRAWING
         or node.op_type.endswith("Dropout")
         or any(_may_draw(item.g) for item in node.attribute if item.HasField("g"))
         for node in graph.node
@@ -154,6 +154,6 @@ def _randomness(node: onnx.NodeProto, operands: list[_Fact]) -> Randomness:
 def _draws(node: onnx.NodeProto, operands: list[_Fact]) -> bool:
     at = _DROPOUTS.get(steps.operator_of(node))
     if at is None:
-        return node.op_type in RANDOM_OPERATORS
+        return node.op_type in _DRAWING
     has_mode = any(node.input[at + 1 :])
     return has_mode and all(item.scalar is None or item.scalar.data.any() for item in operands[at:])

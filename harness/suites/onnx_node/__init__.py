@@ -11,10 +11,18 @@ import onnx
 
 from harness import tensors
 from harness.cases import CaseError, Frozen, Recipe
-from harness.judging.onnx.randomness import RANDOM_OPERATORS
 from harness.kinds.onnx import containers, onnx_case
 from harness.suites.onnx_node import binding
 from harness.tensors import Array
+
+_RANDOM = {
+    "Bernoulli",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+}
 
 
 def cases() -> Iterator[Recipe]:
@@ -85,4 +93,4 @@ def _is_random(node: onnx.NodeProto, feed: Mapping[str, Array]) -> bool:
     if node.op_type == "Dropout" and len(node.input) == 3:
         _, ratio, training = node.input
         return bool(feed[training]) and bool(feed.get(ratio, 0.5))
-    return node.op_type in RANDOM_OPERATORS
+    return node.op_type in _RANDOM
