@@ -7,7 +7,7 @@ import pytest
 from matrix.cells.locks import Pin
 from matrix.sources import Patch, Release, Wheels
 from matrix.sources.tree.borrowed_runtime import BorrowedRuntime
-from matrix.sources.tree.source import Build, Tree
+from matrix.sources.tree.source import Libraries, Tree
 
 MODELS = Path(__file__).parents[2] / "harness/suites/reports/models"
 ONNX = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Abs(x) }'
@@ -41,7 +41,7 @@ TVMS = {
     "release": lambda _: Release(),
     "patch": lambda byte: Patch.of({"topi/pool.py": b"# " + byte, "topi/gone.py": None}),
     "wheel": lambda byte: Wheels(("/a/tvm.whl",), (Pin("apache-tvm", "0.28.dev0", (byte.hex() * 32,)),)),
-    "tree": lambda byte: Tree(Build("x86_64", (), (), ()), (("python/tvm/pool.py", byte),), "0.28.dev0"),
+    "tree": lambda byte: Tree(Libraries("x86_64", (), (), ()), (("python/tvm/pool.py", byte),), "0.28.dev0"),
     "borrowed-runtime": lambda byte: BorrowedRuntime(TVMS["tree"](byte)),
 }
 
