@@ -138,16 +138,12 @@ class _Shadows(Observer):
         ]
 
     def _in_float64(self, call: AtenCall, data: list[Any], dtype: DType | None) -> list[Any]:
-        remaining = iter(data)
-
         def widen(leaf: Any) -> Any:
-            if torch.is_tensor(leaf):
-                return torch.from_numpy(np.array(next(remaining), order="C"))
             if isinstance(leaf, torch.dtype) and leaf in _FLOATS:
                 return torch.float64
             return self._number(leaf, call, dtype) if isinstance(leaf, float) else leaf
 
-        args, kwargs = tree_map(widen, (call.args, call.kwargs))
+        args, kwargs = tree_map(widen, call.arguments_with(map(_tensor, data)))
         default = torch.get_default_dtype()
         torch.set_default_dtype(torch.float64)
         try:
@@ -183,16 +179,14 @@ class _Shadows(Observer):
 
 def _in_own_dtypes(call: AtenCall, data: list[Any]) -> list[Any]:
     """For an operator that has no kernel for float64."""
-    remaining = iter(data)
-
-    def narrow(leaf: Any) -> Any:
-        if not torch.is_tensor(leaf):
-            return leaf
-        return torch.from_numpy(np.array(next(remaining), order="C")).to(leaf.dtype)
-
-    args, kwargs = tree_map(narrow, (call.args, call.kwargs))
+    narrowed = (_tensor(array).to(own.dtype) for array, own in zip(data, call.tensors, strict=True))
+    args, kwargs = call.arguments_with(narrowed)
     with attempting(call.name):
         return tensors_in(call.operator(*args, **kwargs))
+
+
+def _tensor(array: Any) -> Any:
+    return torch.from_numpy(np.array(array, order="C"))
 
 
 def _number_dtype(output: Any) -> DType | None:

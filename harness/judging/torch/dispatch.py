@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from harness import tensors
 from harness.judging.arbiter import attempting
@@ -34,6 +34,11 @@ class AtenCall:
     def run(self) -> Any:
         with attempting(self.name):
             return self.operator(*self.args, **self.kwargs)
+
+    def arguments_with(self, others: Iterable[Any]) -> Any:
+        """Its `args` and `kwargs`, with other tensors in the places of its own."""
+        remaining = iter(others)
+        return tree_map_only(torch.Tensor, lambda _: next(remaining), (self.args, self.kwargs))
 
     def casts(self, result: Any) -> bool:
         return self.name in ("_to_copy", "copy_") and self.tensors[-1].dtype != result.dtype
