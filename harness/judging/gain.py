@@ -58,12 +58,11 @@ class BiasedProbe(Probe):
         if rule.kind.is_exact:
             return results
         lean = self._random.choice([-1, 1]) * _epsilons(rule, operands, compute)
-        return [
-            Value(np.asarray(result.data * (1 + lean * floats.epsilon(result.dtype))), result.dtype)
-            if result.is_float and result.dtype is not None
-            else result
-            for result in results
-        ]
+
+        def biased(values: Array, dtype: DType) -> Array:
+            return np.asarray(values * (1 + lean * floats.epsilon(dtype)))
+
+        return [result.map_floats(biased) for result in results]
 
 
 def _epsilons(rule: OperatorRule, operands: Sequence[Value], compute: Compute) -> float:

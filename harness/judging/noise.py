@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,12 @@ class Value:
     @property
     def is_float(self) -> bool:
         return self.dtype is not None and isinstance(self.data, np.ndarray)
+
+    def map_floats(self, change: Callable[[Array, DType], Array]) -> Value:
+        """The value with its data changed, if it is an array of floats."""
+        if self.is_float and self.dtype is not None:
+            return Value(change(self.data, self.dtype), self.dtype)
+        return self
 
 
 Compute = Callable[[list[Any]], list[Value]]
@@ -102,12 +109,7 @@ class RoundedEvaluation(Evaluation):
         results = super().step(key, rule, operands, compute)
         if rule.kind in (RoundingKind.SUM, RoundingKind.STATISTIC) and _are_short(operands):
             self._growths[key] = _growth(rule, operands, results[0].data, most_distinct=_TIES)
-        return [
-            Value(floats.rounded(result.data, result.dtype), result.dtype)
-            if result.is_float and result.dtype is not None
-            else result
-            for result in results
-        ]
+        return [result.map_floats(floats.rounded) for result in results]
 
     def constant(self, number: float, dtype: DType) -> float:
         return float(floats.rounded(np.asarray(number), dtype))
@@ -142,39 +144,37 @@ class Probe(Evaluation):
         if rule.kind is RoundingKind.INTERPOLATION:
             data[0] = self._resampled(operands)
         elif rule.kind is not RoundingKind.ROUNDED:
-            data = [self._operand(operand, growth.operands) for operand in operands]
+            data = [operand.map_floats(partial(self._operand, growth.operands)).data for operand in operands]
         results = compute(data)
         floor = rule.cancels(data, results[0].data) if rule.cancels else 0.0
-        return [self._result(result, rule.kind, growth.result, floor) for result in results]
+        return [
+            result.map_floats(partial(self._result, rule.kind, growth.result, floor)) for result in results
+        ]
 
     def constant(self, number: float, dtype: DType) -> float:
-        return float(self._result(Value(np.asarray(number), dtype), RoundingKind.ROUNDED, 1, 0.0).data)
+        return float(self._result(RoundingKind.ROUNDED, 1, 0.0, np.asarray(number), dtype))
 
-    def _operand(self, operand: Value, growth: float) -> Any:
-        if not operand.is_float or operand.dtype is None:
-            return operand.data
-        values = operand.data
-        size = _amplitude(values, operand.dtype, growth)
+    def _operand(self, growth: float, values: Array, dtype: DType) -> Array:
+        size = _amplitude(values, dtype, growth)
         if growth > 1:
             return np.asarray(values + size * self._independent(values.shape))
         # Whole numbers are the edges of domains, and exponents: acos(1) and (-2)**3 must not become NaN.
         return np.where(values == np.rint(values), values, values + size * self._by_value(values))
 
-    def _result(self, result: Value, kind: RoundingKind, growth: float, floor: Array | float) -> Value:
-        if not result.is_float or result.dtype is None:
-            return result
-        values = result.data
-        size = _amplitude(np.maximum(np.abs(values), floor), result.dtype, growth)
+    def _result(
+        self, kind: RoundingKind, growth: float, floor: Array | float, values: Array, dtype: DType
+    ) -> Array:
+        size = _amplitude(np.maximum(np.abs(values), floor), dtype, growth)
         steady = size == 0
         if kind is RoundingKind.ROUNDED:
             # Every float64 result looks representable; one that float32 holds very likely is exact.
-            witness = np.dtype("float32") if result.dtype == np.float64 else result.dtype
+            witness = np.dtype("float32") if dtype == np.float64 else dtype
             steady |= floats.rounded(values, witness) == values
         elif kind is RoundingKind.SMOOTH:
             # Libraries get exp(0) and 2**3 right, and models count and index with such results.
-            steady |= (values == np.rint(values)) & (np.abs(values) < 1 / floats.epsilon(result.dtype))
+            steady |= (values == np.rint(values)) & (np.abs(values) < 1 / floats.epsilon(dtype))
         self.disturbed |= kind is not RoundingKind.ROUNDED or not steady.all()
-        return Value(np.where(steady, values, values + size * self._by_value(values)), result.dtype)
+        return np.where(steady, values, values + size * self._by_value(values))
 
     def _resampled(self, operands: Sequence[Value]) -> Any:
         """An error in a coordinate mixes in a neighbour, so each element's noise follows its neighbours."""
