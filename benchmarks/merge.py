@@ -92,7 +92,7 @@ def _result(case: str, cell: CellInfo) -> Result:
 
 def _prepare(size: int, folder: Path) -> None:
     for run in made_up_runs(size):
-        own_format.write_cell(run, output.cell_path(folder / str(run.shard), run.cell.id))
+        own_format.write_runs([run], output.cell_path(folder / str(run.shard), run.cell.id))
 
 
 def _measure(source: Path, out: Path) -> tuple[float, float, float]:

@@ -17,8 +17,6 @@ from reports.report import Conflict, Gap, Report, named_cases
 from reports.run import CellInfo, CellRun, Plan
 from reports.text.wording import count, listing, never_compared
 
-__all__ = ["Report", "load", "merge"]
-
 
 def load(paths: Sequence[str | Path], *, shard: int | None = None, plan: Plan | None = None) -> Report:
     """Merge JUnit files and folders of them. `CELL=PATH` names the cell of another tool's file.

@@ -25,6 +25,7 @@ from reports import merge, output
 from reports.folder import PAGE, REPORT, OutFolder
 from reports.junit import own_format
 from reports.page import live
+from reports.report import Report
 from reports.run import CellRun, Plan
 from reports.text import terminal
 
@@ -79,12 +80,12 @@ def _cell_run(
     return CellRun(queue.info, plan, tuple(results), shard)
 
 
-def _publish(runs: Sequence[CellRun], out: OutFolder) -> merge.Report:
+def _publish(runs: Sequence[CellRun], out: OutFolder) -> Report:
     """The report is made from the JUnit files alone, as it is when they come from many machines."""
     with out.publishing() as draft:
         paths = [output.cell_path(draft, run.cell.id) for run in runs]
         for run, path in zip(runs, paths, strict=True):
-            own_format.write_cell(run, path)
+            own_format.write_runs([run], path)
         report = merge.load(paths, shard=runs[0].shard)
         output.write_files(report, draft)
     return report

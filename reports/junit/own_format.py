@@ -34,10 +34,6 @@ _DETAIL = 8000  # characters of a traceback, for readers other than us
 Verdict = type[Error] | type[Failure] | type[Skipped] | None
 
 
-def write_cell(run: CellRun, path: Path) -> None:
-    write_runs([run], path)
-
-
 def write_runs(runs: Sequence[CellRun], path: Path) -> None:
     """One suite per run, so that the file merges again just as its sources did."""
     suites = []

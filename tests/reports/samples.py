@@ -13,7 +13,7 @@ from harness.results import (
     ScriptRun,
     Stage,
 )
-from reports.junit.own_format import write_cell
+from reports.junit.own_format import write_runs
 from reports.merge import merge
 from reports.run import CellInfo, CellRun, Plan
 
@@ -124,5 +124,5 @@ def save(folder, runs):
     """Lay the runs out as CI artifacts, one folder each, and return their files."""
     paths = [folder / f"{run.cell.id}-{run.shard}" / "cells" / f"{run.cell.id}.xml" for run in runs]
     for run, path in zip(runs, paths, strict=True):
-        write_cell(run, path)
+        write_runs([run], path)
     return paths

@@ -30,7 +30,7 @@ def test_the_samples_set_every_field(sample):
 
 
 def test_every_field_survives(tmp_path):
-    own_format.write_cell(RUN, tmp_path / "a.xml")
+    own_format.write_runs([RUN], tmp_path / "a.xml")
     assert load([tmp_path / "a.xml"]).runs == [RUN]
 
 
@@ -51,14 +51,14 @@ def test_any_text_survives(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "text.xml"
     result = replace(FULL, case=text, message=text, detail=text, reason=text, rerun=(text,))
     run = CellRun(replace(CELL, problem=text), Plan((ARM,), (text,)), (result,))
-    own_format.write_cell(run, path)
+    own_format.write_runs([run], path)
     ElementTree.parse(path)
     assert load([path]).runs == [run]
 
 
 def test_a_later_format_is_refused(tmp_path):
     path = tmp_path / "a.xml"
-    own_format.write_cell(RUN, path)
+    own_format.write_runs([RUN], path)
     path.write_text(path.read_text().replace('format" value="1"', 'format" value="2"'))
     with pytest.raises(ReportError, match=r"a\.xml has format '2'.*Upgrade"):
         load([path])
