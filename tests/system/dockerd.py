@@ -15,9 +15,11 @@ from pathlib import Path
 
 from matrix.engines import daemon
 from matrix.errors import BrokenError
+from matrix.host import machine
 from tests.system.parts import wait_for
 
 CONTEXT = "remote"
+_PLENTY = 12e9  # bytes: twice what the images take
 _NO_NETWORK = [
     "--bridge=none",
     *(f"--{name}=false" for name in ("iptables", "ip6tables", "ip-forward", "ip-masq")),
@@ -32,6 +34,13 @@ exec "$@"
 """
 
 
+def place_for_images():
+    """Memory where there is plenty, since a disk may take minutes to write and delete their files."""
+    memory = os.statvfs("/dev/shm")
+    room = min(memory.f_bavail * memory.f_frsize, machine.free_memory())
+    return "/dev/shm" if room > _PLENTY and not memory.f_flag & os.ST_NOEXEC else "/var/tmp"
+
+
 class Daemon:
     """Tests may stop it and start it again."""
 
@@ -40,7 +49,7 @@ class Daemon:
 
         With `openssl`, it serves TLS too, as the Docker context CONTEXT in its `client_folder`.
         """
-        self.folder = Path(tempfile.mkdtemp(prefix="dockerd-", dir="/var/tmp"))
+        self.folder = Path(tempfile.mkdtemp(prefix="dockerd-", dir=place_for_images()))
         self.host = f"unix://{self.folder}/socket"
         (self.folder / "daemon.json").write_text(json.dumps({"shutdown-timeout": 1}))
         own = [f"--{option}={self.folder / name}" for option, name in _PLACES.items()]

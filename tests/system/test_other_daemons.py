@@ -14,6 +14,7 @@ import pytest
 
 from matrix import config
 from matrix.workspace import Workspace
+from tests.system.dockerd import place_for_images
 from tests.system.parts import save_cases, wait_for
 
 pytestmark = [pytest.mark.daemon, pytest.mark.cells]
@@ -85,9 +86,10 @@ def test_a_cell_runs_over_ssh(over_ssh, cli):
 def podman(program, cli):
     if os.geteuid():
         pytest.skip("this test runs Podman as root")
-    with tempfile.TemporaryDirectory(prefix="podman-", dir="/var/tmp") as folder:
+    with tempfile.TemporaryDirectory(prefix="podman-", dir=place_for_images()) as folder:
         places = [f"--{option}={folder}/{option}" for option in ("root", "runroot", "tmpdir")]
         plain = ["--runtime=runc", "--cgroup-manager=cgroupfs", "--events-backend=none"]
+        plain.append("--storage-driver=overlay")  # its default, vfs, copies each image whole
         cli.environment["DOCKER_HOST"] = address = f"unix://{folder}/socket"
         service = [program("podman"), *places, *plain, "system", "service", "--time=0", address]
         with running("unshare", "--mount", *service):  # so that its mounts end with it
