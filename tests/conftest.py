@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests import costs
+from tests import costs, forked_commands
 
 _SCRATCH = pytest.StashKey[str]()
 
@@ -25,6 +25,11 @@ def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):  # the longest first, so that the processes end together
         slow = {group for item, group in groups.items() if "cells" in costs.of(item)}
         items.sort(key=lambda item: (groups[item] != "daemon", groups[item] not in slow))
+
+
+def pytest_collection_finish(session):
+    if any({"cli", "new_cli"} & set(item.fixturenames) for item in session.items):
+        forked_commands.SERVER.start()
 
 
 def pytest_configure(config):
@@ -70,6 +75,7 @@ class Command:
         self.environment = os.environ | {"TVM_MATRIX_CACHE": str(self.cache), "COLUMNS": "200"}
 
     def start(self, *arguments):
+        """In a new Python, which a call spares itself."""
         return subprocess.Popen(
             [sys.executable, "-m", "matrix", *map(str, arguments)],
             cwd=self.folder,
@@ -85,15 +91,17 @@ class Command:
             text = process.communicate()[0]
         finally:
             process.kill()  # if the test's time is up
-        words = process.args
-        return Finished(
-            process.returncode,
-            text,
-            self.folder / (words[words.index("--out") + 1] if "--out" in words else "out"),
-        )
+        return self._finished(process.args, process.returncode, text)
 
     def __call__(self, *arguments):
-        return self.finish(self.start(*arguments))
+        if not forked_commands.SERVER.serves(self.environment):
+            return self.finish(self.start(*arguments))
+        words = list(map(str, arguments))
+        return self._finished(words, *forked_commands.SERVER.run(words, self.folder, self.environment))
+
+    def _finished(self, words, code, text):
+        out = words[words.index("--out") + 1] if "--out" in words else "out"
+        return Finished(code, text, self.folder / out)
 
 
 @pytest.fixture
