@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-import faulthandler
 import io
 import os
 import re
-import shutil
 import sys
-import tempfile
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pytest
 
+from harness.kinds import forked
 from harness.kinds.pytest import class_sources
 from harness.kinds.pytest.deaths import result_of_death
 from harness.kinds.pytest.missing_plugins import MissingPlugins
@@ -25,10 +23,9 @@ from harness.machine import local_paths, process_tree
 from harness.protocol import Died
 from harness.results import Outcome, Result, Stage
 
-_DETAIL = 6000  # characters. A result must fit a pipe: it is read after its fork has ended
+_DETAIL = 6000  # characters
 _OUTPUT = 2000
 _ROOT = Path.cwd()
-_LOG = sys.stderr.buffer  # the worker's
 
 
 def serve(file: str, ini: str, channel: Connection) -> None:
@@ -84,24 +81,17 @@ class _Server:
             self._channel.send(replace(self._in_a_fork(items[name]), notes=notes))
 
     def _in_a_fork(self, item: pytest.Item) -> Result:
-        ours, theirs = Pipe(duplex=False)
-        with tempfile.TemporaryFile() as printed, ours:
-            pid = os.fork()
-            if pid == 0:
-                try:
-                    self._channel.close()
-                    _print_to(printed.fileno())
-                    theirs.send(self._run(item))
-                    process_tree.kill_children(os.getpid())
-                finally:
-                    os._exit(0)
-            theirs.close()
-            ending = Died(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
-            output = _last_words(printed)
-            try:
-                result: Result = ours.recv() if ours.poll() else _no_result(ending, output)
-            except EOFError:
-                return _no_result(ending, output)
+        def work(report: forked.Report) -> None:
+            self._channel.close()
+            os.dup2(1, 2)  # keeps what the test prints in one stream, and so in order
+            report(self._run(item))
+
+        finished = forked.run(work)
+        output = _last_words(finished.stdout)
+        if not finished.reported(Result):
+            assert isinstance(finished.ending, Died)
+            return result_of_death(finished.ending, Stage.RUN, "In the test", output)
+        (result,) = finished.reported(Result)
         if result.outcome is Outcome.FAILED and output:
             return replace(result, detail=f"{result.detail}\n\nIt printed:\n{output}")
         return result
@@ -110,10 +100,9 @@ class _Server:
         asked = os.getpid()
         try:
             item.ihook.pytest_runtest_protocol(item=item, nextitem=None)
+            result = _result(self._reports)
         except BaseException as error:  # pytest.exit, or KeyboardInterrupt
             result = Result(Outcome.FAILED, f"The test ended pytest with {error!r}."[:_OUTPUT], Stage.RUN)
-        else:
-            result = _result(self._reports)
         process_tree.exit_unless(asked, result.outcome is Outcome.FAILED)
         return result
 
@@ -123,28 +112,10 @@ def _id_of(item: pytest.Item) -> str:
     return local_paths.remove(item.nodeid, _ROOT) if _ROOT.name in item.nodeid else item.nodeid
 
 
-def _print_to(descriptor: int) -> None:
-    for number in (1, 2):
-        os.dup2(descriptor, number)
-    sys.stdout, sys.stderr = (
-        open(number, "w", buffering=1, errors="backslashreplace", closefd=False)  # noqa: SIM115
-        for number in (1, 2)
-    )
-    faulthandler.enable(all_threads=False)
-
-
-def _last_words(printed: IO[bytes]) -> str:
+def _last_words(printed: str) -> str:
     """The end of what a test printed, less pytest's own frames in the trace of a crash."""
-    printed.seek(0)
-    shutil.copyfileobj(printed, _LOG)
-    _LOG.flush()
-    printed.seek(max(0, printed.tell() - 20 * _OUTPUT))
-    text = re.sub(r'  File ".*/(_pytest|pluggy|harness)/.*\n', "", printed.read().decode(errors="replace"))
+    text = re.sub(r'  File ".*/(_pytest|pluggy|harness)/.*\n', "", printed[-20 * _OUTPUT :])
     return local_paths.remove(text, _ROOT)[-_OUTPUT:]
-
-
-def _no_result(ending: Died, output: str) -> Result:
-    return result_of_death(ending, Stage.RUN, "In the test", output)
 
 
 def _result(reports: Sequence[pytest.TestReport]) -> Result:
