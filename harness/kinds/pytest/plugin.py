@@ -45,7 +45,7 @@ def serve(file: str, ini: str, channel: Connection) -> None:
     with redirect_stdout(io.StringIO()), redirect_stderr(said):
         pytest.main(options, [missing, _Server(channel, missing)])
     process_tree.exit_unless(asked)
-    channel.send(([], _failure("pytest does not start", said.getvalue(), Stage.IMPORT)))
+    channel.send(([], _collection_failure("pytest does not start", said.getvalue())))
 
 
 class _Server:
@@ -58,7 +58,7 @@ class _Server:
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
-            self._whole = _failure("The file cannot be collected", report.longreprtext, Stage.IMPORT)
+            self._whole = _collection_failure("The file cannot be collected", report.longreprtext)
         elif report.skipped and not self._whole:
             self._whole = Result(Outcome.SKIPPED, _skip_reason(report), Stage.IMPORT)
 
@@ -140,24 +140,18 @@ def _from_failure(report: pytest.TestReport) -> Result:
     message = " ".join((crash.message if crash else report.longreprtext).split())
     if report.when != "call":
         message = f"In its {report.when}: {message}"
-    return Result(
-        Outcome.FAILED,
-        local_paths.remove(message, _ROOT)[:400],
-        Stage.RUN,
-        local_paths.remove(report.longreprtext, _ROOT)[-_DETAIL:],
-    )
+    return _failed(message, Stage.RUN, report.longreprtext)
 
 
-def _failure(what: str, said: str, stage: Stage) -> Result:
+def _collection_failure(what: str, said: str) -> Result:
     lines = [line for line in said.splitlines() if line.strip()]
     causes = [line.removeprefix("E").strip() for line in lines if line.startswith("E ")] or lines[:3]
-    message = f"{what}: {' '.join(causes[-3:])}" if causes else f"{what}."
-    return Result(
-        Outcome.FAILED,
-        local_paths.remove(message, _ROOT)[:400],
-        stage,
-        local_paths.remove(said, _ROOT)[-_DETAIL:],
-    )
+    return _failed(f"{what}: {' '.join(causes[-3:])}" if causes else f"{what}.", Stage.IMPORT, said)
+
+
+def _failed(message: str, stage: Stage, detail: str) -> Result:
+    message, detail = local_paths.remove(message, _ROOT), local_paths.remove(detail, _ROOT)
+    return Result(Outcome.FAILED, message[:400], stage, detail[-_DETAIL:])
 
 
 def _skip_reason(report: pytest.TestReport | pytest.CollectReport) -> str:
