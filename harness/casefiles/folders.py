@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any, Protocol, TypeVar, cast
@@ -31,6 +31,8 @@ class Claimant(Protocol):
     takes_data: bool
 
     def claims(self, file: Path, folder: Folder | None) -> bool: ...
+
+    def parts(self, model: Path) -> Collection[Path]: ...
 
 
 class Folder:

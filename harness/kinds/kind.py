@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Protocol
@@ -69,6 +69,10 @@ class Kind(Protocol):
 
     def claims(self, file: Path, folder: Folder | None) -> bool:
         """Whether a file is a case. `folder` is the one in which it was found, or None if it was named."""
+
+    def parts(self, model: Path) -> Collection[Path]:
+        """The other files that a model consists of, such as its weights. They are not taken for its data."""
+        return ()
 
     def read(self, case: CaseFile) -> Frozen | Draft:
         """A draft where only a cell can finish the case. Raises CaseError."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -41,13 +41,10 @@ def short_label(label: str, model: Path) -> str:
     return (label[len(own) + 1 :] or label) if is_prefixed else label
 
 
-def find(
-    case: CaseFile, inputs: Sequence[Port], parts: Callable[[Path], Collection[Path]] = lambda _: ()
-) -> tuple[list[DataFiles], list[Path]]:
+def find(case: CaseFile, inputs: Sequence[Port]) -> tuple[list[DataFiles], list[Path]]:
     """The model's data sets, and the data files beside it that are not used.
 
-    Where there is no data set, nothing beside the model looks like its inputs. `parts` gives the other files
-    that a model consists of, such as its weights.
+    Where there is no data set, nothing beside the model looks like its inputs.
     """
     model, owners = case.file, case.folder.once(_Owners)
     if stem(model) not in owners.stems:  # Python, or a model that counts as one only because it was named
@@ -68,21 +65,15 @@ def find(
         search = unused_data.DataSearch(model, inputs)
         suspects = list(search.among(content, case.folder))
         if suspects:
-            of_this, of_others = parts(model), case.folder.once(_PartsOfModels(parts))
+            of_this, of_others = case.folder.kinds[case.kind].parts(model), case.folder.once(_parts_of_models)
             suspects = [file for file in suspects if file not in of_this and file not in of_others]
         sets = _unusual_sets(search, suspects, [file for file in free if alone or file in named_after])
     used = {file for found in sets for file in (*found.inputs, *found.outputs)}
     return sets, [file for file in free if file not in used]
 
 
-@dataclass(frozen=True)
-class _PartsOfModels:
-    """A job for `Folder.once`, which is why it compares by value."""
-
-    parts: Callable[[Path], Collection[Path]]
-
-    def __call__(self, folder: Folder) -> set[Path]:
-        return {part for model in folder.models for part in self.parts(model)}
+def _parts_of_models(folder: Folder) -> set[Path]:
+    return {part for model, kind in folder.models.items() for part in folder.kinds[kind].parts(model)}
 
 
 class _Owners:

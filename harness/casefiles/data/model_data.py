@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from harness import tensors
 from harness.casefiles import limits
@@ -32,18 +31,11 @@ class ModelData:
         )
 
 
-def read(
-    case: CaseFile,
-    inputs: Sequence[Port],
-    outputs: Sequence[Port],
-    make_up: MakeUp,
-    parts: Callable[[Path], Collection[Path]] = lambda _: (),
-) -> ModelData:
-    """`parts` gives the other files that a model consists of, such as its weights."""
+def read(case: CaseFile, inputs: Sequence[Port], outputs: Sequence[Port], make_up: MakeUp) -> ModelData:
     required = [port for port in inputs if not port.optional]
     for what, ports in [("the inputs", required), ("the outputs", outputs)]:
         limits.check_size(case.file, what, sum(port.least_bytes for port in ports), limits.DATA_BYTES)
-    sets, unused = data_files.find(case, inputs, parts)
+    sets, unused = data_files.find(case, inputs)
     left_out = [f"not used: {', '.join(path.name for path in unused)}"] if unused else []
     if not sets:
         feed, notes = make_up() if required else ({}, [])

@@ -32,6 +32,11 @@ class OnnxKind(ModelKind):
     def claims(self, file: Path, folder: Folder | None) -> bool:
         return claims.claims(file, folder)
 
+    def parts(self, model: Path) -> set[Path]:
+        from harness.kinds.onnx.reading import onnx_model
+
+        return onnx_model.external_files(model)
+
     def read(self, case: CaseFile) -> Frozen:
         from harness.kinds.onnx.reading import onnx_files
 

@@ -51,6 +51,11 @@ class PaddleKind(StaticShapesKind):
             return tuple(beside) == (True, False)
         return folder is None and name.endswith((".pdiparams", ".pdparams", ".pdopt", "__params__"))
 
+    def parts(self, model: Path) -> set[Path]:
+        from harness.kinds.paddle import weight_files
+
+        return weight_files.of_model(model)
+
     def read(self, case: CaseFile) -> Frozen:
         from harness.kinds.paddle import paddle_files
 

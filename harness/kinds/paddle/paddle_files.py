@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -72,7 +70,7 @@ def read(case: CaseFile) -> Frozen:
         shapes = {port.name: drawn_inputs.shape_of(port, _BATCH) for port in inputs}
         return drawn_inputs.make(file, inputs, shapes, _ranges(program, inputs, ports))
 
-    return freeze(content, weights, model_data.read(case, inputs, outputs, make_up, _parts))
+    return freeze(content, weights, model_data.read(case, inputs, outputs, make_up))
 
 
 def _parse(file: Path, content: bytes) -> Any:
@@ -114,17 +112,6 @@ def _reason_to_skip(program: Any, inputs: list[Port]) -> str:
         if trains or operator.type in _RANDOM:
             return f"{operator.type} is random here, so the model has no one right answer"
     return ""
-
-
-def _parts(model: Path) -> set[Path]:
-    """The files of a model's weights."""
-    files = weight_files.combined_candidates(model)
-    files += [file.with_name(f"{file.name}.info") for file in files]
-    if model.name == "__model__":
-        with suppress(DecodeError):
-            names = programs.weight_names(programs.Program.FromString(model.read_bytes()))
-            files += weight_files.separate_files(model, names)
-    return set(filter(os.path.isfile, files))
 
 
 def _ranges(program: Any, inputs: list[Port], ports: dict[str, Port]) -> dict[str, Range]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import os
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
@@ -19,13 +21,24 @@ from harness.tensors import Array
 _LEGACY_NAMES = ("__params__", "params", "__variables__")
 
 
-def combined_candidates(model: Path) -> list[Path]:
+def of_model(model: Path) -> set[Path]:
+    """The files beside a model that hold or describe its weights."""
+    files = _combined_candidates(model)
+    files += [file.with_name(f"{file.name}.info") for file in files]
+    if model.name == "__model__":
+        with suppress(DecodeError):
+            names = programs.weight_names(programs.Program.FromString(model.read_bytes()))
+            files += _separate_files(model, names)
+    return set(filter(os.path.isfile, files))
+
+
+def _combined_candidates(model: Path) -> list[Path]:
     """Where all the weights may be in one file, the likeliest first."""
     names = [f"{stem(model)}.pdiparams", f"{stem(model)}.pdiparams.txt"]
     return [model.with_name(name) for name in (*names, *(_LEGACY_NAMES if model.name == "__model__" else ()))]
 
 
-def separate_files(model: Path, names: Sequence[str]) -> list[Path]:
+def _separate_files(model: Path, names: Sequence[str]) -> list[Path]:
     """Where each weight is, if it has a file to itself. A name that leads out of the folder has none."""
     return [model.parent / name for name in names if Path(name).name == name and name.isprintable()]
 
@@ -34,10 +47,10 @@ def read(model: Path, weights: Sequence[Port]) -> bytes:
     """As one .pdiparams file. The weights are in its order."""
     if not weights:
         return b""
-    candidates = combined_candidates(model)
+    candidates = _combined_candidates(model)
     if file := next((path for path in candidates if path.is_file()), None):
         return _checked(file, model, weights)
-    files = separate_files(model, [port.name for port in weights])
+    files = _separate_files(model, [port.name for port in weights])
     if len(files) == len(weights) and all(file.is_file() for file in files):
         limits.check_size(
             model, "its weights", sum(file.stat().st_size for file in files), limits.MODEL_BYTES

@@ -32,6 +32,6 @@ def read(case: CaseFile) -> Frozen:
     def make_up() -> tuple[dict[str, Array], list[str]]:
         return seeded_inputs.make(file, model, required)
 
-    data = model_data.read(case, inputs, outputs, make_up, onnx_model.external_files)
+    data = model_data.read(case, inputs, outputs, make_up)
     notes = [*data.notes, *containers.note(lengths)]
     return replace(onnx_case.freeze(model, data.inputs, data.outputs, notes=notes), made_up=data.made_up)
