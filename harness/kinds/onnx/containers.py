@@ -7,6 +7,7 @@ the model is given the elements, and builds the input from them itself.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
 from pathlib import Path
 
 import onnx
@@ -73,8 +74,7 @@ def unfolded(
 
     An element of no declared shape gets the one that it has in all of the `feeds`.
     """
-    copy = onnx.ModelProto()
-    copy.CopyFrom(model)
+    copy = deepcopy(model)
     inputs, nodes = [], list[onnx.NodeProto]()
     for item in model.graph.input:
         if item.name not in lengths:

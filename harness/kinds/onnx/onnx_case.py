@@ -68,9 +68,13 @@ def nodes(graph: onnx.GraphProto | onnx.FunctionProto) -> Iterator[onnx.NodeProt
     """Every node, those of subgraphs too."""
     for node in graph.node:
         yield node
-        for attribute in node.attribute:
-            for subgraph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                yield from nodes(subgraph)
+        for subgraph in subgraphs(node):
+            yield from nodes(subgraph)
+
+
+def subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
 
 
 def operators(model: onnx.ModelProto) -> tuple[str, ...]:

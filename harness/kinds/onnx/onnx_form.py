@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 
 import onnx
@@ -128,8 +129,7 @@ def _name(node: onnx.NodeProto) -> str:
 
 
 def _proto(node: Node) -> onnx.NodeProto:
-    proto = onnx.NodeProto()
-    proto.CopyFrom(node.body)
+    proto: onnx.NodeProto = deepcopy(node.body)
     proto.input[:] = node.inputs[: len(proto.input)]
     proto.output[:] = node.outputs
     return proto
@@ -138,12 +138,11 @@ def _proto(node: Node) -> onnx.NodeProto:
 def _captured(node: onnx.NodeProto) -> list[str]:
     """What its subgraphs read from outside them."""
     names = []
-    for attribute in node.attribute:
-        for graph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-            own = {item.name for item in (*graph.input, *graph.initializer)}
-            own.update(name for inner in graph.node for name in inner.output)
-            read = [name for inner in graph.node for name in (*inner.input, *_captured(inner))]
-            names += [name for name in (*read, *(item.name for item in graph.output)) if name not in own]
+    for graph in onnx_case.subgraphs(node):
+        own = {item.name for item in (*graph.input, *graph.initializer)}
+        own.update(name for inner in graph.node for name in inner.output)
+        read = [name for inner in graph.node for name in (*inner.input, *_captured(inner))]
+        names += [name for name in (*read, *(item.name for item in graph.output)) if name not in own]
     return list(dict.fromkeys(names))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any
 
 import onnx
@@ -36,7 +37,7 @@ class OnnxSubject(Subject):
                 f"onnx {onnx.__version__}, from which TVM takes its types, has none for float8 or 4 bits."
             )
             raise StoppedError(Result(Outcome.SKIPPED, reason, Stage.LOAD))
-        copy = self._copy()  # importers edit what they are given
+        copy = deepcopy(self._model)  # importers edit what they are given
         with stages.of_tvm(Stage.IMPORT):
             if self._is_exported(adapter):
                 module, self._model = importers.from_relay(self._case.relay)
@@ -88,11 +89,6 @@ class OnnxSubject(Subject):
 
     def _is_exported(self, adapter: Adapter) -> bool:
         return bool(self._case.relay) and adapter.api is Api.RELAY
-
-    def _copy(self) -> onnx.ModelProto:
-        copy = onnx.ModelProto()
-        copy.CopyFrom(self._model)
-        return copy
 
 
 def _is_too_narrow(element_type: int) -> bool:

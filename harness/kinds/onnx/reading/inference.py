@@ -6,12 +6,13 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 
 import numpy as np
 import onnx
 import onnx.inliner
 
-from harness.kinds.onnx.onnx_case import nodes
+from harness.kinds.onnx.onnx_case import nodes, subgraphs
 from harness.kinds.onnx.reading import signature
 from harness.tensors import Array
 
@@ -97,8 +98,7 @@ class ShapeInference:
         return {**(_shapes(self._trial(shapes, values), strict=False) or {}), **shapes}
 
     def _trial(self, shapes: Mapping[str, Shape], values: Mapping[str, Array]) -> onnx.ModelProto:
-        trial = onnx.ModelProto()
-        trial.CopyFrom(self._model)
+        trial = deepcopy(self._model)
         for value in trial.graph.input:
             if value.name in shapes:
                 element = value.type.tensor_type.elem_type
@@ -137,7 +137,7 @@ def _light(model: onnx.ModelProto) -> onnx.ModelProto:
 
 def _graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
     yield graph
-    yield from (item.g for node in nodes(graph) for item in node.attribute if item.HasField("g"))
+    yield from (subgraph for node in nodes(graph) for subgraph in subgraphs(node))
 
 
 def _shapes(model: onnx.ModelProto, *, strict: bool) -> Shapes | None:

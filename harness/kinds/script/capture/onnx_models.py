@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -29,8 +30,7 @@ def listen(imported: OnImport, fed_to_reference: OnFeed) -> None:
 
 
 def _read(given: onnx.ModelProto, shapes: Mapping[str, Any]) -> Imported:
-    model = onnx.ModelProto()
-    model.CopyFrom(given)  # importers edit what they are given
+    model = deepcopy(given)  # importers edit what they are given
     onnx.load_external_data_for_model(model, ".")
     onnx_case.remove_local_paths(model)
     for value in model.graph.input:
