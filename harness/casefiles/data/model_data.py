@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from harness import tensors
@@ -19,14 +19,14 @@ MakeUp = Callable[[], tuple[dict[str, Array], list[str]]]  # the inputs by name,
 
 @dataclass(frozen=True)
 class ModelData:
-    inputs: Sequence[dict[str, Array]]  # of each data set
-    outputs: Sequence[list[Array] | None]  # that each stores
+    inputs: Sequence[Mapping[str, Array]]  # of each data set
+    outputs: Sequence[Sequence[Array | None] | None]  # that each stores
     notes: tuple[str, ...] = ()
     made_up: bool = False
 
     def encoded(self) -> tuple[DataSet, ...]:
         return tuple(
-            DataSet(tensors.encode(feed), None if stored is None else tensors.encode(stored))
+            DataSet(tensors.encode(dict(feed)), None if stored is None else tensors.encode(list(stored)))
             for feed, stored in zip(self.inputs, self.outputs, strict=True)
         )
 

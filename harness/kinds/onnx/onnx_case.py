@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 import onnx
 
 from harness import tensors
-from harness.cases import DataSet, Frozen
+from harness.casefiles.data.model_data import ModelData
+from harness.cases import Frozen
 from harness.machine import local_paths
 from harness.tensors import Array
 
@@ -21,14 +22,10 @@ def freeze(
     notes: Sequence[str] = (),
 ) -> Frozen:
     """`inputs` and `outputs` have one entry per data set."""
-    data_sets = tuple(
-        DataSet(tensors.encode(dict(feed)), None if stored is None else tensors.encode(list(stored)))
-        for feed, stored in zip(inputs, outputs or [None] * len(inputs), strict=True)
-    )
     return Frozen(
         "onnx",
         model.SerializeToString(deterministic=True),
-        data_sets,
+        ModelData(inputs, outputs or [None] * len(inputs)).encoded(),
         operators(model),
         lowest_opset=_lowest_opset(model),
         relay=relay,

@@ -90,21 +90,16 @@ def freeze(source: str, parsed: Parsed, options: Mapping[str, Any]) -> Frozen:
     if parsed.get_inputs:
         with _blaming("get_inputs()"):
             returned = parsed.get_inputs()
-        feed, notes = inputs.from_function(returned, slots)
+        data = inputs.from_function(returned, slots)
     elif module_case.DATA in options:
         name, listed = options[module_case.DATA]
         outputs = list(signature.of_type("output", signature.type_of(function).ret)) if is_relax else []
-        found, notes = inputs.from_files(name, listed, slots, outputs)
-        sets = [
-            DataSet(tensors.encode(ins), None if outs is None else tensors.encode(outs))
-            for ins, outs in found
-        ]
-        return replace(case, data_sets=tuple(sets), notes=tuple(notes), options=kept)
+        data = inputs.from_files(name, listed, slots, outputs)
     else:
         count = None if is_relax else _arity(parsed.reference)
-        feed, notes = inputs.made_up(slots, inputs.taking(slots, count, "reference() takes"), printed)
-        kept |= {MADE_UP: True} if feed else {}
-    return replace(case, data_sets=(DataSet(tensors.encode(feed)),), notes=tuple(notes), options=kept)
+        data = inputs.made_up(slots, inputs.taking(slots, count, "reference() takes"), printed)
+    kept |= {MADE_UP: True} if data.made_up else {}
+    return replace(case, data_sets=data.encoded(), notes=data.notes, options=kept)
 
 
 def _check_reference(parsed: Parsed, feed: dict[str, Any]) -> None:

@@ -17,13 +17,11 @@ from harness.casefiles import limits
 from harness.casefiles.data.array_files import Stored
 from harness.casefiles.data.data_files import DataFiles
 from harness.casefiles.data.given_data import GivenData
+from harness.casefiles.data.model_data import ModelData
 from harness.casefiles.data.ports import Dimension, Port
 from harness.cases import CaseError
 from harness.kinds.tvmscript import signature
 from harness.kinds.tvmscript.signature import OPEN_SIZE, Size, Slot
-from harness.tensors import Array
-
-Feed = dict[str, Array]
 
 _SCALAR = 2  # an integer parameter, which may be a bound, a stride or a divisor
 
@@ -59,7 +57,7 @@ def taking(slots: Sequence[Slot], count: int | None, who: str) -> list[Slot]:
     )
 
 
-def from_function(returned: Any, slots: Sequence[Slot]) -> tuple[Feed, list[str]]:
+def from_function(returned: Any, slots: Sequence[Slot]) -> ModelData:
     if isinstance(returned, dict) and returned.keys() <= {slot.name for slot in slots}:
         returned = [returned[slot.name] for slot in slots if slot.name in returned]
     leaves = _leaves(returned if isinstance(returned, list | tuple) else [returned], slots)
@@ -74,20 +72,19 @@ def from_function(returned: Any, slots: Sequence[Slot]) -> tuple[Feed, list[str]
             array = array.astype(wanted)
         stored = Stored(Path("get_inputs()"), slot.name, array)
         feed[slot.name] = given.fit(stored, _port(slot, wanted), symbols)
-    return feed, given.notes
+    return ModelData([feed], [None], tuple(given.notes))
 
 
-def from_files(
-    name: str, listed: Sequence[Any], slots: Sequence[Slot], outputs: Sequence[Slot]
-) -> tuple[list[tuple[Feed, list[Array] | None]], list[str]]:
+def from_files(name: str, listed: Sequence[Any], slots: Sequence[Slot], outputs: Sequence[Slot]) -> ModelData:
     sets = [DataFiles(source, tuple(map(Path, ins)), tuple(map(Path, outs))) for source, ins, outs in listed]
     inputs, results = ([_port(slot, dtype_of(slot)) for slot in each] for each in (slots, outputs))
     given = GivenData(Path(name), inputs, results)
-    found = [given.read(files) for files in sets]
-    return found, [f"inputs from {'; '.join(files.source for files in sets)}", *dict.fromkeys(given.notes)]
+    feeds, stored = zip(*map(given.read, sets), strict=True)
+    source = f"inputs from {'; '.join(files.source for files in sets)}"
+    return ModelData(feeds, stored, (source, *dict.fromkeys(given.notes)))
 
 
-def made_up(slots: Sequence[Slot], wanted: Sequence[Slot], printed: str) -> tuple[Feed, list[str]]:
+def made_up(slots: Sequence[Slot], wanted: Sequence[Slot], printed: str) -> ModelData:
     """For the `wanted` ones of the slots. `printed` is the module."""
     random = np.random.RandomState(0)
     buffers = [slot for slot in slots if slot.form == "tensor"]
@@ -121,7 +118,8 @@ def made_up(slots: Sequence[Slot], wanted: Sequence[Slot], printed: str) -> tupl
         slot.name: np.asarray(values(slot, dtype)).astype(dtype)
         for slot, dtype in zip(wanted, dtypes, strict=True)
     }
-    return feed, [f"made-up inputs: {', '.join(sorted(told))}"] if told else []
+    notes = (f"made-up inputs: {', '.join(sorted(told))}",) if told else ()
+    return ModelData([feed], [None], notes, made_up=bool(feed))
 
 
 def _occurs(symbol: Size, sizes: Sequence[Size]) -> bool:
