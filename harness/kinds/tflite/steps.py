@@ -119,29 +119,25 @@ class _Operator:
         """As a model of its own, whose operands are all constants."""
         values = dict(zip(self._inputs, operands, strict=True))
         operator = copy.copy(self._operator)
-        tensors: list[Any] = []
-        buffers = [schema.BufferT()]
+        builder = writer.ModelBuilder()
 
         def add(number: int) -> int:
             if number < 0:
                 return number
             tensor = copy.copy(self._tensors[number])
-            buffers.append(self._model.buffers[tensor.buffer])
-            tensor.buffer, tensor.shapeSignature = len(buffers) - 1, None
+            buffer, tensor.shapeSignature = self._model.buffers[tensor.buffer], None
             if number in values:
-                tensor.shape, buffers[-1] = list(values[number].shape), writer.buffer_of(values[number])
+                tensor.shape, buffer = list(values[number].shape), writer.buffer_of(values[number])
             is_real = values[number].dtype == np.float32 if number in values else self._is_quantised(number)
             if in_floats and is_real:
                 tensor.type, tensor.quantization = schema.TensorType.FLOAT32, None
-            tensors.append(tensor)
-            return len(tensors) - 1
+            return builder.add_tensor(tensor, buffer)
 
         for field in ("inputs", "outputs", "intermediates"):
             if getattr(operator, field) is not None:
                 setattr(operator, field, [add(int(number)) for number in getattr(operator, field)])
-        codes = [self._model.operatorCodes[operator.opcodeIndex]]
-        operator.opcodeIndex = 0
-        content = writer.pack(codes, [operator], tensors, buffers, [], operator.outputs)
+        builder.add_operator(operator, self._model.operatorCodes[operator.opcodeIndex])
+        content = builder.pack([], operator.outputs)
         # A probe needs only the size of the rounding errors, and the reference's convolutions are slow.
         is_slow = self._name in rules.WEIGHTED and operands[0].dtype == np.float32
         return runtime.run(content, [], runtime.OPTIMISED if is_slow else "")

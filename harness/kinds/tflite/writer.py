@@ -29,14 +29,40 @@ class Grid:
     axis: int = 0
 
 
-class GraphWriter:
-    """A model in the making. A tensor is known by its number."""
+class ModelBuilder:
+    """The tables of a model with one subgraph, as objects of the schema. A tensor is known by its number."""
 
     def __init__(self) -> None:
-        self._tensors: list[Any] = []
+        self.tensors: list[Any] = []
         self._buffers = [schema.BufferT()]
         self._codes: list[Any] = []
         self._operators: list[Any] = []
+
+    def add_tensor(self, tensor: Any, buffer: Any) -> int:
+        tensor.buffer = len(self._buffers)
+        self._buffers.append(buffer)
+        self.tensors.append(tensor)
+        return len(self.tensors) - 1
+
+    def add_operator(self, operator: Any, code: Any) -> None:
+        operator.opcodeIndex = len(self._codes)
+        self._codes.append(code)
+        self._operators.append(operator)
+
+    def pack(self, inputs: Sequence[int], outputs: Sequence[int]) -> bytes:
+        graph = _make("SubGraph", tensors=self.tensors, operators=self._operators)
+        graph.inputs, graph.outputs = list(inputs), list(outputs)
+        model = _make("Model", version=3, operatorCodes=self._codes, subgraphs=[graph], buffers=self._buffers)
+        builder = flatbuffers.Builder()
+        builder.Finish(model.Pack(builder), b"TFL3")
+        return bytes(builder.Output())
+
+
+class GraphWriter:
+    """A builder of a model from example inputs, which runs each operator to learn its results' shapes."""
+
+    def __init__(self) -> None:
+        self._model = ModelBuilder()
         self._inputs: dict[int, Array] = {}
 
     def input(self, values: Array, grid: Grid | None = None) -> int:
@@ -47,9 +73,7 @@ class GraphWriter:
     def constant(self, values: Array | int | Sequence[Any], grid: Grid | None = None) -> int:
         """Python's integers become int32, as for axes and shapes."""
         array = values if isinstance(values, np.ndarray) else np.array(values, np.int32)
-        number = self._add(array.dtype.name, array.shape, grid)
-        self._buffers[-1] = buffer_of(array)
-        return number
+        return self._add(array.dtype.name, array.shape, grid, buffer_of(array))
 
     def apply(
         self, name: str, inputs: Sequence[int], options: str = "", to: Grid | str = "float32", **fields: Any
@@ -65,33 +89,30 @@ class GraphWriter:
             for each in to
         ]
         code = getattr(schema.BuiltinOperator, name)
-        self._codes.append(
-            _make("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, _OLD_CODES))
-        )
-        operator = _make("Operator", opcodeIndex=len(self._codes) - 1, inputs=list(inputs), outputs=outputs)
+        operator = _make("Operator", inputs=list(inputs), outputs=outputs)
         if options:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
             operator.builtinOptions = _make(options, **fields)
-        self._operators.append(operator)
+        self._model.add_operator(
+            operator, _make("OperatorCode", builtinCode=code, deprecatedBuiltinCode=min(code, _OLD_CODES))
+        )
         # TVM reads every tensor's shape from the file.
         for number, values in zip(outputs, self.evaluate(*outputs), strict=True):
-            self._tensors[number].shape = list(values.shape)
+            self._model.tensors[number].shape = list(values.shape)
         return outputs
 
     def evaluate(self, *outputs: int) -> list[Array]:
         return runtime.run(self.pack(*outputs), self._inputs.values())
 
     def pack(self, *outputs: int) -> bytes:
-        return pack(self._codes, self._operators, self._tensors, self._buffers, list(self._inputs), outputs)
+        return self._model.pack(list(self._inputs), outputs)
 
     def freeze(self, *outputs: int) -> Frozen:
-        feed = {self._tensors[number].name: values for number, values in self._inputs.items()}
+        feed = {self._model.tensors[number].name: values for number, values in self._inputs.items()}
         return tflite_files.freeze(self.pack(*outputs), ModelData([feed], [None]))
 
-    def _add(self, dtype: str, shape: Sequence[int], grid: Grid | None) -> int:
-        number = len(self._tensors)
-        self._buffers.append(schema.BufferT())
-        tensor = _make("Tensor", name=f"t{number}", shape=list(shape), buffer=number + 1)
+    def _add(self, dtype: str, shape: Sequence[int], grid: Grid | None, buffer: Any = None) -> int:
+        tensor = _make("Tensor", name=f"t{len(self._model.tensors)}", shape=list(shape))
         tensor.type = getattr(schema.TensorType, dtype.upper())
         if grid:
             scales = np.atleast_1d(grid.scale).tolist()
@@ -101,67 +122,38 @@ class GraphWriter:
                 zeroPoint=[grid.zero] * len(scales),
                 quantizedDimension=grid.axis,
             )
-        self._tensors.append(tensor)
-        return number
+        return self._model.add_tensor(tensor, buffer or schema.BufferT())
 
 
 def write_part(case: Frozen) -> Array:
     """The bytes of the part of a model that `tflite_form` describes in the case's state."""
     part, model = decode(case.state), schema.ModelT.InitFromPackedBuf(case.model, 0)
-    main, tensors, buffers = model.subgraphs[0], [], [schema.BufferT()]
+    main, builder = model.subgraphs[0], ModelBuilder()
 
-    def declare(number: int) -> int:
+    def declare(number: int, name: str = "") -> int:
         tensor = copy.copy(main.tensors[number])
-        buffer = model.buffers[tensor.buffer]
-        if buffer.offset > 1:  # its data follows the flatbuffer
-            buffer = buffer_of(np.frombuffer(case.model, np.uint8, buffer.size, buffer.offset))
-        tensor.buffer = len(buffers)
-        buffers.append(buffer)
-        tensors.append(tensor)
-        return len(tensors) - 1
-
-    places = {"": -1}
-    for name, number in part["numbers"].items():
-        places[name] = declare(number)
-        tensor = tensors[-1]
-        tensor.name = name
+        tensor.name, buffer = name or tensor.name, model.buffers[tensor.buffer]
         if name in part["shapes"]:
             tensor.shape, tensor.shapeSignature = list(part["shapes"][name]), None
         if name in part["constants"]:
-            buffers[-1] = buffer_of(part["constants"][name])
-    codes, operators = [], []
+            buffer = buffer_of(part["constants"][name])
+        elif buffer.offset > 1:  # its data follows the flatbuffer
+            buffer = buffer_of(np.frombuffer(case.model, np.uint8, buffer.size, buffer.offset))
+        return builder.add_tensor(tensor, buffer)
+
+    places = {"": -1} | {name: declare(number, name) for name, number in part["numbers"].items()}
     for position, *operands in part["operators"]:
         operator = copy.copy(main.operators[position])
         operator.inputs, operator.outputs = ([places[name] for name in names] for names in operands)
         if operator.intermediates is not None:
             operator.intermediates = list(map(declare, operator.intermediates))
-        codes.append(model.operatorCodes[operator.opcodeIndex])
-        operator.opcodeIndex = len(codes) - 1
-        operators.append(operator)
+        builder.add_operator(operator, model.operatorCodes[operator.opcodeIndex])
     inputs, outputs = ([places[name] for name in names] for names in part["ports"])
-    return np.frombuffer(pack(codes, operators, tensors, buffers, inputs, outputs), np.uint8)
+    return np.frombuffer(builder.pack(inputs, outputs), np.uint8)
 
 
 def buffer_of(values: Array) -> Any:
     return _make("Buffer", data=np.frombuffer(values.tobytes(), np.uint8))
-
-
-def pack(
-    codes: list[Any],
-    operators: list[Any],
-    tensors: list[Any],
-    buffers: list[Any],
-    inputs: Sequence[int],
-    outputs: Sequence[int],
-) -> bytes:
-    """A model of one subgraph, from objects of the schema."""
-    graph = _make(
-        "SubGraph", tensors=tensors, operators=operators, inputs=list(inputs), outputs=list(outputs)
-    )
-    model = _make("Model", version=3, operatorCodes=codes, subgraphs=[graph], buffers=buffers)
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), b"TFL3")
-    return bytes(builder.Output())
 
 
 def _make(table: str, **fields: Any) -> Any:
