@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.casefiles import limits
-from harness.casefiles.folders import Folder, head_text, is_python
+from harness.casefiles.folders import Folder, head_text, is_python, normalised
 from harness.cases import Files
 
 UNNAMED = "unnamed"  # the option of a case that lists those of its files which its code does not name
@@ -68,7 +68,7 @@ def imported_code(script: Path, source: str) -> Files:
     found, pending = {script: source}, [script]
     while pending:
         file = pending.pop()
-        for path in map(_normal, _modules(parse(found[file]), file, [script.parent])):
+        for path in map(normalised, _modules(parse(found[file]), file, [script.parent])):
             if path not in found and path.is_file():
                 found[path] = head_text(path, limits.SOURCE_BYTES)
                 pending.append(path)
@@ -79,7 +79,7 @@ def used_by(script: Path) -> set[Path]:
     """The modules that it imports, and the other files that it names."""
     code = imported_code(script, head_text(script, limits.SOURCE_BYTES))
     named = (path for source in code.values() for path in _named(parse(source), script.parent, script.parent))
-    return {*map(Path, code), *(path for path in map(_normal, named) if not is_python(path))} - {script}
+    return {*map(Path, code), *(path for path in map(normalised, named) if not is_python(path))} - {script}
 
 
 def gather(
@@ -98,7 +98,7 @@ def gather(
         named = [*_modules(tree, file, import_from), *_named(tree, file.parent, within)]
         named += [] if surely else _perhaps_named(tree, file.parent)
         named += [weights for path in named if path.suffix == ".onnx" for weights in _weights_of(path)]
-        for path in map(_normal, named):
+        for path in map(normalised, named):
             if path not in found and _is_below(path, within) and path.is_file():
                 size += path.stat().st_size
                 limits.check_size(next(iter(sources)), "the files that it names", size, limits.DATA_BYTES)
@@ -132,10 +132,6 @@ def _hash_of_absolute_paths(source: str) -> str:
         with suppress(OSError), Path(path).open("rb") as file:
             hashes.append(hashlib.file_digest(file, "sha256").digest())
     return hashlib.sha256(b"".join(hashes)).hexdigest() if hashes else ""
-
-
-def _normal(path: Path) -> Path:
-    return Path(os.path.normpath(path))
 
 
 def _is_below(path: Path, folder: Path) -> bool:
@@ -179,7 +175,7 @@ def _perhaps_named(tree: ast.Module, folder: Path) -> Iterator[Path]:
     texts = set(_strings(tree))
     yield from (file for file in sorted(folder.iterdir()) if file.stem in texts and file.is_file())
     for text in sorted(texts):
-        path = _normal(folder / text)
+        path = normalised(folder / text)
         if not text.startswith("/") and path != folder and _is_below(path, folder) and os.path.isdir(path):  # noqa: PTH112
             yield from _unless_over(limits.DATA_BYTES, _users_files(Folder(path, {})))
 

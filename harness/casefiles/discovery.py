@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.casefiles import companions, file_names, left_out, limits
-from harness.casefiles.folders import Claimant, Folder, is_python, kind_of, stem
+from harness.casefiles.folders import Claimant, Folder, is_python, kind_of, normalised, stem
 from harness.cases import CaseError, Family
 
 __all__ = ["CaseFile", "Folder", "discover", "passed_over", "stem"]
@@ -67,7 +67,7 @@ def _of_folder(root: Path, kinds: Mapping[str, Claimant]) -> list[CaseFile]:
     top = Folder(root, kinds)
     cases = list(_walk(root, top, frozenset()))
     used = _used_by_scripts(cases)
-    cases = [case for case in cases if _normal(case.file) not in used or case.folder.data_sets]
+    cases = [case for case in cases if normalised(case.file) not in used or case.folder.data_sets]
     _refuse_left_out(top, cases, kinds)
     if not cases:
         raise CaseError(f"{root}: the folder holds no case. Give {_forms(kinds)}.")
@@ -82,10 +82,10 @@ def _of_folder(root: Path, kinds: Mapping[str, Claimant]) -> list[CaseFile]:
 
 def _used_by_scripts(cases: list[CaseFile]) -> set[Path]:
     """A script's model and modules are no cases of their own. Nor is a script that a case imports."""
-    scripts = {_normal(case.file) for case in cases if case.is_script}
+    scripts = {normalised(case.file) for case in cases if case.is_script}
     used: set[Path] = set()
     for case in cases if scripts else ():
-        file = _normal(case.file)
+        file = normalised(case.file)
         if file in scripts and file not in used:  # of two that import each other, one stays
             used |= companions.used_by(file)
         elif is_python(file) and file not in scripts:
@@ -93,24 +93,24 @@ def _used_by_scripts(cases: list[CaseFile]) -> set[Path]:
     return used
 
 
-def _normal(path: Path) -> Path:
-    return Path(os.path.normpath(path))
-
-
 def passed_over(top: Folder, cases: list[CaseFile]) -> Iterator[tuple[Path, Folder]]:
     """The user's files that are no case and that no case's code uses, each with its folder.
 
     A package counts as used if any of its modules is.
     """
-    used = {file for case in cases if is_python(case.file) for file in companions.used_by(_normal(case.file))}
+    used = {
+        file for case in cases if is_python(case.file) for file in companions.used_by(normalised(case.file))
+    }
     packages = {file.parent for file in used if is_python(file)} - {
-        _normal(case.file.parent) for case in cases
+        normalised(case.file.parent) for case in cases
     }
     for folder in _users_folders(top, frozenset()):
-        if _normal(folder.path) in packages:
+        if normalised(folder.path) in packages:
             continue
         yield from (
-            (file, folder) for file in folder.files if file not in folder.cases and _normal(file) not in used
+            (file, folder)
+            for file in folder.files
+            if file not in folder.cases and normalised(file) not in used
         )
 
 
@@ -159,7 +159,7 @@ def _walk(root: Path, folder: Folder, above: frozenset[Path]) -> Iterator[CaseFi
     for file, kind in own_cases.items():
         name, path = (file.parent.relative_to(root) / stem(file)).as_posix(), file
         if len(own_cases) == 1 and (folder.data_sets or stem(file).lower() in _NAMELESS):
-            own = Path(os.path.normpath(root.absolute())).name
+            own = normalised(root.absolute()).name
             name = own if folder.path == root else folder.path.relative_to(root).as_posix()
             path = file if nested else folder.path
         yield CaseFile(name, path, kind, file, folder)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
@@ -94,6 +95,11 @@ class Folder:
 
 def kind_of(file: Path, folder: Folder | None, kinds: Mapping[str, Claimant]) -> str | None:
     return next((name for name, kind in kinds.items() if kind.claims(file, folder)), None)
+
+
+def normalised(path: Path) -> Path:
+    """Without `.` and `..`. Links stay as they are."""
+    return Path(os.path.normpath(path))
 
 
 def is_python(file: PurePath) -> bool:

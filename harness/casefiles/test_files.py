@@ -14,6 +14,7 @@ from typing import Any
 
 from harness import text
 from harness.casefiles import companions, limits
+from harness.casefiles.folders import normalised
 from harness.cases import CaseError, Files
 
 # In pytest's order, with the section that makes each a configuration. The first four need none.
@@ -50,7 +51,7 @@ class Root:
 
 
 def absolute(path: Path) -> Path:
-    return Path(os.path.normpath(path.absolute()))
+    return normalised(path.absolute())
 
 
 def root_at(folder: Path) -> Root:
