@@ -8,13 +8,15 @@ from typing import Any
 
 import tvm
 
+from harness.kinds.renamed import KEYWORDS
+
 _KEY = r"(?:tirx?\.\w+|relax\.\w+|op_pattern|num_input|Primitive)"
 _BOXED = rf"""(["']{_KEY}["']\s*:\s*)\w+\.(?:bool|int32|int64)\((\w+)\)"""
 
 
 def respell(source: str, relax: Any, tir: Any) -> tuple[str, list[str]]:
     """The source with the same lines, and a note on each change. `relax` and `tir` are `R` and `T`."""
-    pairs = [("out_sinfo", "out_ty"), ("sinfo_args", "ty_args")]
+    pairs = list(KEYWORDS.items())
     if "out_ty" not in inspect.signature(relax.call_tir).parameters:
         pairs = [(new, old) for old, new in pairs]
     changes = [(rf"\b{old}(?=\s*=)", new, f"{old} is read as {new}") for old, new in pairs]

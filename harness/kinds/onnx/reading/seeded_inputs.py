@@ -13,6 +13,7 @@ import onnx
 
 from harness import tensors
 from harness.casefiles import discovery, limits
+from harness.casefiles.data.drawn_inputs import SEED
 from harness.casefiles.data.ports import Port
 from harness.cases import CaseError
 from harness.kinds.onnx.reading import input_shapes, input_uses, steering
@@ -21,7 +22,6 @@ from harness.kinds.onnx.reading.input_shapes import NoInputs
 from harness.kinds.onnx.reading.input_uses import Use
 from harness.tensors import Array
 
-SEED = 0
 _INTEGER_REACH = 9
 _FLOAT_REACH = 3.0
 _MASK = re.compile(r"(?<![a-z])mask(?![a-z])", re.IGNORECASE)
