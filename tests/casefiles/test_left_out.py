@@ -5,7 +5,6 @@ import io
 import pickle
 import re
 import zipfile
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -15,6 +14,7 @@ from harness import messages
 from harness.casefiles import discovery
 from harness.cases import CaseError
 from harness.kinds import KINDS
+from harness.kinds.kind import Kind
 from harness.kinds.onnx.reading import onnx_files
 from matrix import config
 from matrix.cases import unpacking
@@ -170,7 +170,14 @@ def test_what_looks_like_a_case_is_refused_until_a_kind_claims_it(tmp_path, name
     with pytest.raises(CaseError, match=re.escape(name) + ": this looks like .* would be left out"):
         discovery.discover(tmp_path, kinds)
     assert len(discovery.discover(tmp_path / "bug.onnx", kinds)) == 1
-    kinds["toy"] = SimpleNamespace(forms="a toy", claims=lambda file, _: file == tmp_path / name)
+
+    class ToyKind(Kind):
+        forms = "a toy"
+
+        def claims(self, file, folder):
+            return file == tmp_path / name
+
+    kinds["toy"] = ToyKind()
     assert {case.kind for case in discovery.discover(tmp_path, kinds)} == {"onnx", "toy"}
 
 
