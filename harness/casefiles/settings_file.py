@@ -1,13 +1,16 @@
-"""Reads and writes a case's own settings: `bug.settings.toml` beside `bug.onnx`. Standard library only."""
+"""Reads and writes a case's own settings: `bug.settings.toml` beside `bug.onnx`. Only the host does."""
 
 from __future__ import annotations
 
 import difflib
 import tomllib
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+import msgspec
+import tomli_w
 
 from harness import pass_calls
 from harness.case_settings import CaseSettings
@@ -22,37 +25,31 @@ SUFFIX = ".settings.toml"
 MOST_THREADS = 64
 
 
-def _is_flag(value: Any) -> bool:
-    return isinstance(value, bool)
+_Symbol = Annotated[str, msgspec.Meta(pattern=r"\A[^\W\d]\w*\Z")]
+_Axis = Annotated[str, msgspec.Meta(pattern=r"\A\d+\Z")]
 
 
-def _is_size(size: Any) -> bool:
-    if not isinstance(size, dict):
-        return isinstance(size, str) and size.isidentifier()
-    bounds = [value for key, value in size.items() if key in ("min", "max") and type(value) is int]
-    return len(bounds) == len(size) - 1 and isinstance(size.get("name"), str) and _is_size(size["name"])
+class _BoundedSymbol(msgspec.Struct, forbid_unknown_fields=True):
+    """The arguments of a `torch.export.Dim`."""
+
+    name: _Symbol
+    min: int | msgspec.UnsetType = msgspec.UNSET
+    max: int | msgspec.UnsetType = msgspec.UNSET
 
 
-def _are_shapes(value: Any) -> bool:
-    return isinstance(value, list) and all(
-        isinstance(axes, dict) and all(axis.isdecimal() and _is_size(size) for axis, size in axes.items())
-        for axes in value
-    )
-
-
-# What each key may hold, and an example.
-_KEYS: dict[str, tuple[Callable[[Any], bool], str]] = {
-    "format": (lambda value: value == FORMAT, f"{FORMAT}, or upgrade tvm-matrix"),
-    "passes": (
-        lambda value: isinstance(value, list) and all(isinstance(item, str) for item in value),
-        '["FoldConstant", "FuseOps"]',
+# Each key's type, and an example.
+_KEYS: dict[str, tuple[Any, str]] = {
+    "format": (Literal[FORMAT], f"{FORMAT}, or upgrade tvm-matrix"),
+    "passes": (list[str], '["FoldConstant", "FuseOps"]'),
+    "pipeline": (str, '"fused", or "FoldConstant,FuseOps"'),
+    "must_change": (bool, "true"),
+    "keep_params_in_input": (bool, "true"),
+    "from_fx": (bool, "true"),
+    "dynamic_shapes": (
+        list[dict[_Axis, _Symbol | _BoundedSymbol]],
+        '[{0 = "batch"}, {}], with a table of axes for each tensor input',
     ),
-    "pipeline": (lambda value: isinstance(value, str), '"fused", or "FoldConstant,FuseOps"'),
-    "must_change": (_is_flag, "true"),
-    "keep_params_in_input": (_is_flag, "true"),
-    "from_fx": (_is_flag, "true"),
-    "dynamic_shapes": (_are_shapes, '[{0 = "batch"}, {}], with a table of axes for each tensor input'),
-    "threads": (lambda value: type(value) is int and 1 <= value <= MOST_THREADS, f"4, up to {MOST_THREADS}"),
+    "threads": (Annotated[int, msgspec.Meta(ge=1, le=MOST_THREADS)], f"4, up to {MOST_THREADS}"),
 }
 
 
@@ -71,9 +68,11 @@ def read(case: CaseFile, taken: Collection[str]) -> CaseSettings:
             nearest = difflib.get_close_matches(key, _KEYS, n=1)
             hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The keys are {', '.join(_KEYS)}."
             raise CaseError(f"{file}: unknown key {key!r}. {hint}")
-        fits, example = _KEYS[key]
-        if not fits(value):
-            raise CaseError(f"{file}: {key} cannot be {value!r}. Write it as in {key} = {example}.")
+        wanted, example = _KEYS[key]
+        try:
+            msgspec.convert(value, wanted)
+        except msgspec.ValidationError:
+            raise CaseError(f"{file}: {key} cannot be {value!r}. Write it as in {key} = {example}.") from None
     table.pop("format", None)
     try:
         table["passes"] = pass_calls.parse(table.get("passes", []))
@@ -92,8 +91,6 @@ def read(case: CaseFile, taken: Collection[str]) -> CaseSettings:
 
 def text_of(settings: CaseSettings) -> str:
     """What `read` gives back."""
-    import tomli_w  # here, since only the host has it
-
     table = {"format": FORMAT, **settings.given}
     if settings.passes:
         table["passes"] = [pass_calls.as_option([call]) for call in settings.passes]
