@@ -90,5 +90,5 @@ def test_refusals(tmp_path, files, path, cause):
 
 
 def test_it_imports_neither_onnx_nor_numpy():
-    code = "import sys, harness.kinds.torch.torch_files; print({'onnx', 'numpy'} & set(sys.modules))"
+    code = "import sys, harness.kinds.torch; print({'onnx', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

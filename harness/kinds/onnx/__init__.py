@@ -6,17 +6,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.casefiles.discovery import CaseFile, Folder
+from harness.casefiles.folders import head_text
 from harness.cases import Api, Files, Frozen
 from harness.kinds.graph import Graph, Inspector
 from harness.kinds.kind import Context
 from harness.kinds.model import ModelKind
-from harness.kinds.onnx.reading import claims
 from harness.kinds.reproducer import Reproducer
 from harness.results import Result
 
 if TYPE_CHECKING:
     from harness.subject import Subject
 
+# GitHub takes no .onnx attachment, so people add .txt to the name.
+_MODEL_SUFFIXES = (".onnx", ".onnx.txt", ".onnxtxt", ".onnxtext", ".onnxjson")
+# Other tools use these too, so in a folder only the content makes such a file a model.
+_TEXT_SUFFIXES = (".txt", ".textproto", ".txtpb", ".pbtxt", ".prototxt")
 _PROBE = """<ir_version: 8, opset_import: ["": 17]>
 probe (float[2, 3] a, float[2, 3] b) => (float[2, 3] sum) { sum = Add(a, b) }"""
 
@@ -30,7 +34,12 @@ class OnnxKind(ModelKind):
     settings = ModelKind.settings | {"keep_params_in_input"}
 
     def claims(self, file: Path, folder: Folder | None) -> bool:
-        return claims.claims(file, folder)
+        name = file.name.lower()
+        if name.endswith(_MODEL_SUFFIXES):
+            return True
+        if folder is None:
+            return name.endswith((*_TEXT_SUFFIXES, ".json"))
+        return name.endswith(_TEXT_SUFFIXES) and _starts_as_a_model(head_text(file, 4096))
 
     def parts(self, model: Path) -> set[Path]:
         from harness.kinds.onnx.reading import onnx_model
@@ -80,6 +89,14 @@ class OnnxKind(ModelKind):
 
         a, b = np.arange(12, dtype=np.float32).reshape(2, 2, 3)
         return onnx_case.freeze(onnx.parser.parse_model(_PROBE), [{"a": a, "b": b}], [[a + b]])
+
+
+def _starts_as_a_model(text: str) -> bool:
+    """In protobuf's text format, or in ONNX's own."""
+    body = "".join(line for line in map(str.strip, text.splitlines()) if not line.startswith("#"))
+    return body.startswith("ir_version") or (
+        body.startswith("<") and "opset_import" in body.partition(">")[0]
+    )
 
 
 ONNX = OnnxKind()

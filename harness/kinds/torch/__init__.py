@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.case_settings import CaseSettings
-from harness.casefiles import companions, python_files
+from harness.casefiles import companions, limits, python_files
 from harness.casefiles.discovery import CaseFile, Folder
+from harness.casefiles.folders import head_text, is_python
 from harness.cases import Api, Bundle, CaseError, Draft, Files, Frozen, Recipe
 from harness.kinds.graph import Graph, Inspector
 from harness.kinds.kind import Context, Isolation
 from harness.kinds.model import ModelKind
 from harness.kinds.reproducer import Reproducer
-from harness.kinds.torch import torch_files
 from harness.machine import outside_files
 from harness.results import Result
 
 if TYPE_CHECKING:
     from harness.subject import Subject
 
+_DEFINES = r"^[^\w\n]*((def|class)\s+{0}\b|{0}\s*=)"
+_IMPORTS = r"^from\s+(?!tvm)[\w.]+\s+import\b.*\b{0}\b"
 _PROBE = """import torch
 class Model(torch.nn.Module):
     def forward(self, a, b):
@@ -40,7 +43,22 @@ class TorchKind(ModelKind):
     settings = ModelKind.settings | {"keep_params_in_input", "dynamic_shapes", "from_fx"}
 
     def claims(self, file: Path, folder: Folder | None) -> bool:
-        return torch_files.claims(file, folder)
+        """A file that lacks Model or get_inputs is claimed for the error message, unless it calls TVM."""
+        if not is_python(file):
+            return False
+        source = head_text(file, limits.SOURCE_BYTES)
+
+        def has(name: str, *forms: str) -> bool:
+            return any(re.search(form.format(name), source, re.MULTILINE) for form in forms)
+
+        inputs, model = has("get_inputs", _DEFINES), has("Model", _DEFINES)
+        if (inputs and has("Model", _DEFINES, _IMPORTS)) or (model and has("get_inputs", _IMPORTS)):
+            return True
+        exports = bool(folder and folder.models)
+        imported = folder is None and has("get_inputs", _IMPORTS)
+        if file.name.lower() == "case.py" or inputs or imported or (model and not exports):
+            return not python_files.uses_tvm(file)
+        return False
 
     def read(self, case: CaseFile) -> Draft:
         source = python_files.read(case.file)
