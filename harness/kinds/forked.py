@@ -20,6 +20,7 @@ from typing import IO, NoReturn, TypeVar
 
 from harness.machine import process_tree
 from harness.protocol import Died, Raised, Stalled
+from harness.results import Outcome, Result, Stage
 
 T = TypeVar("T")
 Report = Callable[[object], None]
@@ -59,6 +60,12 @@ def run(
     for raised in finished.reported(Raised):
         raise RuntimeError(raised.traceback)
     return finished
+
+
+def result_of_death(ending: Died, stage: Stage, doing: str, output: str = "") -> Result:
+    """The result of a user's code whose process ended without reporting one."""
+    outcome = Outcome.CRASH if ending.code < 0 else Outcome.FAILED
+    return Result(outcome, f"{doing}, the process {ending}.", stage, output, transient=ending.from_outside)
 
 
 def _in_the_fork(

@@ -17,7 +17,6 @@ import pytest
 
 from harness.kinds import forked
 from harness.kinds.pytest import class_sources
-from harness.kinds.pytest.deaths import result_of_death
 from harness.kinds.pytest.missing_plugins import MissingPlugins
 from harness.machine import local_paths, process_tree
 from harness.protocol import Died
@@ -90,7 +89,7 @@ class _Server:
         output = _last_words(finished.stdout)
         if not finished.reported(Result):
             assert isinstance(finished.ending, Died)
-            return result_of_death(finished.ending, Stage.RUN, "In the test", output)
+            return forked.result_of_death(finished.ending, Stage.RUN, "In the test", output)
         (result,) = finished.reported(Result)
         if result.outcome is Outcome.FAILED and output:
             return replace(result, detail=f"{result.detail}\n\nIt printed:\n{output}")

@@ -10,7 +10,7 @@ import os
 from contextlib import suppress
 from multiprocessing.connection import Pipe
 
-from harness.kinds.pytest.deaths import result_of_death
+from harness.kinds.forked import result_of_death
 from harness.protocol import Died
 from harness.results import Outcome, Result, Stage
 
