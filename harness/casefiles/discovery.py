@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.casefiles import companions, file_names, left_out, limits
+from harness.casefiles import companions, file_names, limits, unsupported_files
 from harness.casefiles.folders import Claimant, Folder, is_python, kind_of, normalised, stem
 from harness.cases import CaseError, Family
 
@@ -125,12 +125,12 @@ def _users_folders(folder: Folder, above: frozenset[Path]) -> Iterator[Folder]:
 def _refuse_left_out(top: Folder, cases: list[CaseFile], kinds: Mapping[str, Claimant]) -> None:
     homes = {case.file.parent for case in cases}
     for file, folder in passed_over(top, cases):
-        if looks_like := left_out.described(file, folder):
+        if looks_like := unsupported_files.described(file, folder):
             raise CaseError(
                 f"{file}: this looks like {looks_like}, and would be left out. Move it out of the "
                 f"folder, or give --case each case's own file. A case is {_forms(kinds)}."
             )
-        if left_out.is_input(file) and homes.isdisjoint(file.parents):
+        if unsupported_files.is_input(file) and homes.isdisjoint(file.parents):
             raise CaseError(
                 f"{file}: this looks like an input, but its folder has no model. "
                 "Put it beside its model, or move it out of the folder."

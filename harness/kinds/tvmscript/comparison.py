@@ -21,7 +21,7 @@ from harness.differential import DifferentialRun
 from harness.judging.floats import DType
 from harness.kinds import with_passes
 from harness.kinds.kind import Context
-from harness.kinds.tvmscript import calling, freezing, module_case, needs
+from harness.kinds.tvmscript import calling, freezing, module_case, requirements
 from harness.kinds.tvmscript.parsing import Parsed
 from harness.machine import machine_code
 from harness.results import BuildName, Lowering, Outcome, Result, Stage
@@ -43,7 +43,7 @@ def run(case: Frozen, context: Context) -> Result:
             notes += case.notes
     except CaseError as error:
         return Result(Outcome.SKIPPED, f"In this cell, {error}", Stage.LOAD)
-    if lack := case.skip or needs.unmet(parsed.module):
+    if lack := case.skip or requirements.unmet(parsed.module):
         return Result(Outcome.SKIPPED, lack, Stage.LOAD)
     result = _Builds(case, parsed, context).compare(settings)
     return replace(result, notes=notes + result.notes)

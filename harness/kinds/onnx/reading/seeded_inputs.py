@@ -16,7 +16,7 @@ from harness.casefiles import discovery, limits
 from harness.casefiles.data.drawn_inputs import SEED
 from harness.casefiles.data.ports import Port
 from harness.cases import CaseError
-from harness.kinds.onnx.reading import input_shapes, input_uses, steering
+from harness.kinds.onnx.reading import attribute_inputs, input_shapes, input_uses
 from harness.kinds.onnx.reading.inference import ShapeInference, Shapes, attribute
 from harness.kinds.onnx.reading.input_shapes import NoInputs
 from harness.kinds.onnx.reading.input_uses import Use
@@ -46,10 +46,13 @@ def _make(file: Path, inference: ShapeInference, ports: Sequence[Port]) -> tuple
     limits.check_ranks(file, shapes.values())
     uses = {name: list(input_uses.follow(name, inference)) for name in dtypes}
     steers = {
-        name: use for name in dtypes for use in uses[name] if use.exact and steering.role(use, inference)
+        name: use
+        for name in dtypes
+        for use in uses[name]
+        if use.exact and attribute_inputs.role(use, inference)
     }
     blanks = {name: np.zeros(shapes[name], dtypes[name]) for name in steers}
-    steered = steering.choose(blanks, steers, dict(shapes), inference)
+    steered = attribute_inputs.choose(blanks, steers, dict(shapes), inference)
     known = inference.estimate(shapes, steered)
 
     notes = [f"inputs were made up, with seed {SEED}"]
