@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.casefiles import companions, file_names, limits, unsupported_files
-from harness.casefiles.folders import Claimant, Folder, is_python, kind_of, normalised, stem
+from harness.casefiles.folders import DiscoverableKind, Folder, is_python, kind_of, normalised, stem
 from harness.cases import CaseError, Family
 
 __all__ = ["CaseFile", "Folder", "discover", "passed_over", "stem"]
@@ -36,7 +36,7 @@ class CaseFile:
         return self.folder.kinds[self.kind].family is Family.SCRIPTS
 
 
-def discover(path: Path, kinds: Mapping[str, Claimant]) -> list[CaseFile]:
+def discover(path: Path, kinds: Mapping[str, DiscoverableKind]) -> list[CaseFile]:
     """The cases of a file or a folder, sorted by name. There is at least one, and the names differ.
 
     A file is of the first kind that claims it.
@@ -46,11 +46,11 @@ def discover(path: Path, kinds: Mapping[str, Claimant]) -> list[CaseFile]:
     return sorted(cases, key=lambda case: case.name)
 
 
-def _forms(kinds: Mapping[str, Claimant]) -> str:
+def _forms(kinds: Mapping[str, DiscoverableKind]) -> str:
     return ", ".join(kind.forms for kind in kinds.values()) + ", or a folder of these"
 
 
-def _of_file(file: Path, kinds: Mapping[str, Claimant]) -> CaseFile:
+def _of_file(file: Path, kinds: Mapping[str, DiscoverableKind]) -> CaseFile:
     folder = Folder(file.parent, kinds)
     if not os.path.lexists(file):
         nearest = difflib.get_close_matches(file.name, folder.names if file.parent.is_dir() else [], n=1)
@@ -63,7 +63,7 @@ def _of_file(file: Path, kinds: Mapping[str, Claimant]) -> CaseFile:
     raise CaseError(f"{file}: {cause.format(forms=_forms(kinds))}.")
 
 
-def _of_folder(root: Path, kinds: Mapping[str, Claimant]) -> list[CaseFile]:
+def _of_folder(root: Path, kinds: Mapping[str, DiscoverableKind]) -> list[CaseFile]:
     top = Folder(root, kinds)
     cases = list(_walk(root, top, frozenset()))
     used = _used_by_scripts(cases)
@@ -122,7 +122,7 @@ def _users_folders(folder: Folder, above: frozenset[Path]) -> Iterator[Folder]:
             yield from _users_folders(inner, above | {here})
 
 
-def _refuse_left_out(top: Folder, cases: list[CaseFile], kinds: Mapping[str, Claimant]) -> None:
+def _refuse_left_out(top: Folder, cases: list[CaseFile], kinds: Mapping[str, DiscoverableKind]) -> None:
     homes = {case.file.parent for case in cases}
     for file, folder in passed_over(top, cases):
         if looks_like := unsupported_files.described(file, folder):

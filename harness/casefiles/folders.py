@@ -24,7 +24,7 @@ _NOT_THE_USERS = (
 )
 
 
-class Claimant(Protocol):
+class DiscoverableKind(Protocol):
     """What finding cases needs of a kind."""
 
     forms: str
@@ -39,7 +39,7 @@ class Claimant(Protocol):
 class Folder:
     """A folder's content. It is listed when first asked for, and nothing about it is worked out twice."""
 
-    def __init__(self, path: Path, kinds: Mapping[str, Claimant]) -> None:
+    def __init__(self, path: Path, kinds: Mapping[str, DiscoverableKind]) -> None:
         self.path = path
         self.kinds = kinds
         self._known: dict[Callable[[Folder], Any], Any] = {}
@@ -93,7 +93,7 @@ class Folder:
         return {file: kind for file in files if (kind := kind_of(file, self, self.kinds))}
 
 
-def kind_of(file: Path, folder: Folder | None, kinds: Mapping[str, Claimant]) -> str | None:
+def kind_of(file: Path, folder: Folder | None, kinds: Mapping[str, DiscoverableKind]) -> str | None:
     return next((name for name, kind in kinds.items() if kind.claims(file, folder)), None)
 
 

@@ -31,7 +31,7 @@ _SHOW_STACK = signal.SIGUSR2
 
 
 @dataclass(frozen=True)
-class Finished:
+class FinishedProcess:
     ending: Died | Stalled
     stdout: str
     stderr: str
@@ -43,7 +43,7 @@ class Finished:
 
 def run(
     work: Callable[[Report], None], timeout: float = float("inf"), waiting: Callable[[], None] = lambda: None
-) -> Finished:
+) -> FinishedProcess:
     """`waiting` is called a few times in every `timeout`, to tell the worker that this process is alive."""
     pipes = [os.pipe(), os.pipe()]
     with tempfile.TemporaryFile("a+b", buffering=0) as reports:
@@ -56,7 +56,7 @@ def run(
         streams = _Streams([ours for ours, _ in pipes])
         ending = _wait(pid, streams, timeout, waiting)
         stdout, stderr = streams.close()
-        finished = Finished(ending, stdout, stderr, list(_read(reports)))
+        finished = FinishedProcess(ending, stdout, stderr, list(_read(reports)))
     for raised in finished.reported(Raised):
         raise RuntimeError(raised.traceback)
     return finished

@@ -1,6 +1,6 @@
 """Names that TVM has only renamed, so that code written for one version runs on another.
 
-A name that the installed TVM lacks is answered with its twin. Standard library only.
+A name that the installed TVM lacks is answered with its other name. Standard library only.
 """
 
 from __future__ import annotations
@@ -41,37 +41,37 @@ RENAMED = {
     "tvm.register_func": "tvm.register_global_func",
 }
 KEYWORDS = {"out_sinfo": "out_ty", "sinfo_args": "ty_args"}  # of Relax's call_tir and its kin
-_GONE = "tvm.nd"  # a module whose members went elsewhere
+_REMOVED_MODULE = "tvm.nd"  # a module whose members went elsewhere
 _OLD_DIALECT = "tvm.script.tir"
 
 
-def bridge(tell: Callable[[str], None]) -> None:
-    """For the rest of this process. `tell` gets a note whenever a twin is used."""
+def bridge(on_use: Callable[[str], None]) -> None:
+    """For the rest of this process. `on_use` gets a note whenever an alias is used."""
     import tvm
 
-    twins = _Twins(tell)
-    sys.meta_path.append(twins)
+    aliases = _Aliases(on_use)
+    sys.meta_path.append(aliases)
     if not hasattr(tvm, "nd"):
-        tvm.nd = sys.modules[_GONE] = ModuleType(_GONE)
-    for name in twins.of:
-        twins.offer(name)
+        tvm.nd = sys.modules[_REMOVED_MODULE] = ModuleType(_REMOVED_MODULE)
+    for name in aliases.of:
+        aliases.install(name)
     for module in map(pkgutil.resolve_name, ("tvm.relax", "tvm.relax.op", "tvm.script.relax")):
         for name, function in list(vars(module).items()):
             if name.startswith("call_") and inspect.isfunction(function):
-                setattr(module, name, _with_twin_keywords(function, tell))
+                setattr(module, name, _with_keyword_aliases(function, on_use))
 
 
-def _with_twin_keywords(function: Callable[..., Any], tell: Callable[[str], None]) -> Callable[..., Any]:
+def _with_keyword_aliases(function: Callable[..., Any], on_use: Callable[[str], None]) -> Callable[..., Any]:
     pairs = [*KEYWORDS.items(), *((new, old) for old, new in KEYWORDS.items())]
-    twins = {given: taken for given, taken in pairs if taken in inspect.signature(function).parameters}
+    aliases = {given: taken for given, taken in pairs if taken in inspect.signature(function).parameters}
 
     @functools.wraps(function)
     def bridged(*args: Any, **kwargs: Any) -> Any:
-        for given in twins.keys() & kwargs.keys():
-            tell(f"{given}= is bridged to {twins[given]}=, as this TVM calls it")
-        return function(*args, **{twins.get(name, name): value for name, value in kwargs.items()})
+        for given in aliases.keys() & kwargs.keys():
+            on_use(f"{given}= is bridged to {aliases[given]}=, as this TVM calls it")
+        return function(*args, **{aliases.get(name, name): value for name, value in kwargs.items()})
 
-    return bridged if twins else function
+    return bridged if aliases else function
 
 
 @functools.cache
@@ -87,25 +87,25 @@ def _read_as_old_dialect() -> None:
     vars(script)["alloc_buffer"] = script.sblock_alloc_buffer
 
 
-class _Twins:
-    """Also the last finder and loader of modules, for `import tvm.tir`."""
+class _Aliases:
+    """The table of aliases. It is also the last finder and loader of modules, for `import tvm.tir`."""
 
-    def __init__(self, tell: Callable[[str], None]) -> None:
+    def __init__(self, on_use: Callable[[str], None]) -> None:
         self.of = RENAMED | {new: old for old, new in reversed(RENAMED.items())}
-        self._tell = tell
-        self._seeking: list[str] = []
+        self._on_use = on_use
+        self._resolving: list[str] = []
 
-    def offer(self, name: str) -> None:
+    def install(self, name: str) -> None:
         place, _, member = name.rpartition(".")
         owner = self._find(place)
         if isinstance(owner, ModuleType) and member not in vars(owner):
-            self._offer_in_module(owner, member, name)
+            self._install_in_module(owner, member, name)
         elif isinstance(owner, type) and not hasattr(owner, member):
             other = self.of[name].rpartition(".")[2]
             if hasattr(owner, other):
                 setattr(owner, member, property(lambda instance: self._used(name, getattr(instance, other))))
 
-    def _offer_in_module(self, module: ModuleType, member: str, name: str) -> None:
+    def _install_in_module(self, module: ModuleType, member: str, name: str) -> None:
         earlier = vars(module).get("__getattr__")
 
         def __getattr__(wanted: str) -> Any:
@@ -114,33 +114,33 @@ class _Twins:
                     raise AttributeError(f"module {module.__name__!r} has no attribute {wanted!r}")
                 return earlier(wanted)
             except AttributeError:
-                twin = self._find(self.of[name]) if wanted == member else None
-                if twin is None:
+                alias = self._find(self.of[name]) if wanted == member else None
+                if alias is None:
                     raise
-            return self._used(name, twin)
+            return self._used(name, alias)
 
         vars(module)["__getattr__"] = __getattr__
 
     def _find(self, name: str) -> Any:
-        if name in self._seeking:  # neither twin is there
+        if name in self._resolving:  # neither name is there
             return None
-        self._seeking.append(name)
+        self._resolving.append(name)
         try:
             return pkgutil.resolve_name(name)
         except (ImportError, AttributeError):
             return None
         finally:
-            self._seeking.pop()
+            self._resolving.pop()
 
-    def _used(self, name: str, twin: Any) -> Any:
-        if not self._seeking:
-            self._tell(f"{name} is bridged to {self.of[name]}, as this TVM calls it")
+    def _used(self, name: str, alias: Any) -> Any:
+        if not self._resolving:
+            self._on_use(f"{name} is bridged to {self.of[name]}, as this TVM calls it")
             if name == _OLD_DIALECT:
                 _read_as_old_dialect()
-        return twin
+        return alias
 
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
-        if self._seeking or name not in self.of or not isinstance(self._find(self.of[name]), ModuleType):
+        if self._resolving or name not in self.of or not isinstance(self._find(self.of[name]), ModuleType):
             return None
         return ModuleSpec(name, self)  # type: ignore[arg-type]
 
@@ -149,7 +149,7 @@ class _Twins:
 
     def exec_module(self, module: ModuleType) -> None:
         name = module.__name__
-        twin = sys.modules[name] = self._used(name, importlib.import_module(self.of[name]))
+        alias = sys.modules[name] = self._used(name, importlib.import_module(self.of[name]))
         # Or its submodules would be run a second time, under the other name.
-        for inner in [inner for inner in sys.modules if inner.startswith(f"{twin.__name__}.")]:
-            sys.modules[name + inner.removeprefix(twin.__name__)] = sys.modules[inner]
+        for inner in [inner for inner in sys.modules if inner.startswith(f"{alias.__name__}.")]:
+            sys.modules[name + inner.removeprefix(alias.__name__)] = sys.modules[inner]

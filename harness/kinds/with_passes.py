@@ -25,8 +25,8 @@ def compare(
     lost: Mapping[Stage, str],
 ) -> Result:
     """The result of a build that differs from `without` only by the passes."""
-    if lack := next(filter(None, map(_lack, settings.passes)), None):
-        return Result(Outcome.SKIPPED, lack, Stage.COMPILE)
+    if reason := next(filter(None, map(_why_unavailable, settings.passes)), None):
+        return Result(Outcome.SKIPPED, reason, Stage.COMPILE)
     passes = pass_calls.shown(settings.passes)
     changed = replace(without, calls=(*without.calls, *settings.passes))
     baseline = run_of(without).attempt(without.name, lost)
@@ -45,7 +45,7 @@ def compare(
     return _with_idle(_blamed(result, baseline, passes, same=same), idle, settings)
 
 
-def _lack(call: str) -> str:
+def _why_unavailable(call: str) -> str:
     """Why this TVM cannot make the pass, which is no fault of the pass."""
     name = pass_calls.name_of(call)
     if name not in available():

@@ -28,7 +28,7 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, RuntimeError, OSError)
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredArray:
     file: Path
     label: str  # its key in an .npz, or else its file's stem
     array: Array
@@ -38,13 +38,13 @@ class Stored:
         return f"{self.file}" if self.label == self.file.stem else f"{self.file}, array {self.label!r}"
 
 
-class Reader:
+class ArrayReader:
     """Reads the data of one case, and holds all of it together to the limit."""
 
     def __init__(self) -> None:
         self._size = 0
 
-    def read(self, file: Path) -> list[Stored]:
+    def read(self, file: Path) -> list[StoredArray]:
         limits.check_file(file, limits.DATA_BYTES)
         if file.suffix.lower() == ".pb":
             return [self._tensor(file)]
@@ -52,7 +52,7 @@ class Reader:
             with file.open("rb") as stream, warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # NumPy warns of headers that Python 2 wrote
                 if stream.peek(2)[:2] != b"PK":
-                    return [Stored(file, file.stem, self._array(file, stream))]
+                    return [StoredArray(file, file.stem, self._array(file, stream))]
                 return self._archive(file, stream)
         except (*_NUMPY_ERRORS, *_ZIP_ERRORS) as error:
             raise CaseError(
@@ -64,7 +64,7 @@ class Reader:
         self._size += size
         limits.check_size(file, "the case's data", self._size, limits.DATA_BYTES)
 
-    def _archive(self, file: Path, stream: IO[bytes]) -> list[Stored]:
+    def _archive(self, file: Path, stream: IO[bytes]) -> list[StoredArray]:
         with zipfile.ZipFile(stream) as archive:
             members = [member for member in archive.infolist() if not member.is_dir()]
             if any(member.filename.endswith(".pkl") for member in members):  # torch.save's
@@ -75,7 +75,7 @@ class Reader:
             for member in members:
                 with archive.open(member) as content:
                     arrays.append(
-                        Stored(file, member.filename.removesuffix(".npy"), self._array(file, content))
+                        StoredArray(file, member.filename.removesuffix(".npy"), self._array(file, content))
                     )
             return arrays
 
@@ -93,14 +93,14 @@ class Reader:
         array = npy.read_array(stream, allow_pickle=False)
         return array.astype(dtype.newbyteorder("="), order="C", copy=False)
 
-    def _tensor(self, file: Path) -> Stored:
+    def _tensor(self, file: Path) -> StoredArray:
         try:
             tensor = onnx.TensorProto.FromString(file.read_bytes())
             if tensor.data_location == tensor.EXTERNAL:
                 raise CaseError(f"{file}: its data is in another file. Save the tensor with its data inside.")
             itemsize = onnx.helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
             self._count(file, abs(math.prod(tensor.dims)) * itemsize)
-            return Stored(file, file.stem, onnx.numpy_helper.to_array(tensor), str(tensor.name))
+            return StoredArray(file, file.stem, onnx.numpy_helper.to_array(tensor), str(tensor.name))
         except (DecodeError, KeyError, TypeError, ValueError):
             raise CaseError(
                 f"{file}: it is truncated or damaged, or is not an ONNX tensor. "

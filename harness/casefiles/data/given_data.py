@@ -11,7 +11,7 @@ import numpy as np
 
 from harness import tensors
 from harness.casefiles.data import data_files
-from harness.casefiles.data.array_files import Reader, Stored
+from harness.casefiles.data.array_files import ArrayReader, StoredArray
 from harness.casefiles.data.data_files import DataFiles
 from harness.casefiles.data.ports import Port, plain
 from harness.cases import CaseError
@@ -26,7 +26,7 @@ class GivenData:
     inputs: Sequence[Port]
     outputs: Sequence[Port]
     notes: list[str] = field(default_factory=list)
-    _reader: Reader = field(default_factory=Reader)
+    _reader: ArrayReader = field(default_factory=ArrayReader)
 
     def read(self, files: DataFiles) -> tuple[dict[str, Array], list[Array] | None]:
         """The inputs by name, and the stored outputs if there are any."""
@@ -41,7 +41,7 @@ class GivenData:
                 feed[port.name] = self.fit(matched[port.name], port, symbols)
         return feed, self._stored_outputs(files, bundled)
 
-    def _match(self, arrays: list[Stored], files: DataFiles) -> dict[str, Stored]:
+    def _match(self, arrays: list[StoredArray], files: DataFiles) -> dict[str, StoredArray]:
         required = [port.name for port in self.inputs if not port.optional]
         names = [self._named(item) for item in arrays]
         by_name = {name: item for name, item in zip(names, arrays, strict=True) if name is not None}
@@ -61,7 +61,7 @@ class GivenData:
             return {required[0]: arrays[0]}
         raise self._mismatch(arrays, names, files)
 
-    def _named(self, item: Stored) -> str | None:
+    def _named(self, item: StoredArray) -> str | None:
         names = [port.name for port in self.inputs]
         if item.name in names:
             return item.name
@@ -72,7 +72,7 @@ class GivenData:
         loose = [name for name in names if plain(name) in map(plain, labels)]
         return exact[0] if exact else loose[0] if len(loose) == 1 else None
 
-    def _by_position(self, arrays: list[Stored], required: list[str]) -> dict[str, Stored] | None:
+    def _by_position(self, arrays: list[StoredArray], required: list[str]) -> dict[str, StoredArray] | None:
         numbered = {
             number: item
             for item in arrays
@@ -90,7 +90,7 @@ class GivenData:
             else matched
         )
 
-    def _mismatch(self, arrays: list[Stored], names: list[str | None], files: DataFiles) -> CaseError:
+    def _mismatch(self, arrays: list[StoredArray], names: list[str | None], files: DataFiles) -> CaseError:
         required = [port for port in self.inputs if not port.optional]
         takes = f"{self.model.name} takes {', '.join(map(str, required)) or 'no input'}"
         remedy = "Save one array per input with numpy.savez(file, **inputs)."
@@ -112,7 +112,7 @@ class GivenData:
         )
         return CaseError(f"{where}: {lack}. {takes}. {remedy}")
 
-    def fit(self, item: Stored, port: Port, symbols: dict[str, tuple[int, str]]) -> Array:
+    def fit(self, item: StoredArray, port: Port, symbols: dict[str, tuple[int, str]]) -> Array:
         array = self._typed(item, port)
         if port.shape is None:
             return array
@@ -134,7 +134,7 @@ class GivenData:
                     )
         return array
 
-    def _typed(self, item: Stored, port: Port) -> Array:
+    def _typed(self, item: StoredArray, port: Port) -> Array:
         array, wanted = item.array, port.dtype
         if wanted is None:
             raise CaseError(f"{item}: {port} is of a type that cannot be fed. Leave it out.")
@@ -162,7 +162,7 @@ class GivenData:
             f"{item}: its dtype is {array.dtype}, which does not fit {port}. Save it as {port.type_name}."
         )
 
-    def _stored_outputs(self, files: DataFiles, bundled: list[Stored]) -> list[Array] | None:
+    def _stored_outputs(self, files: DataFiles, bundled: list[StoredArray]) -> list[Array] | None:
         if not files.outputs and not bundled:
             return None
         if odd := [port for port in self.outputs if port.dtype is None]:

@@ -86,7 +86,7 @@ class _Server:
             report(self._run(item))
 
         finished = forked.run(work)
-        output = _last_words(finished.stdout)
+        output = _output_tail(finished.stdout)
         if not finished.reported(Result):
             assert isinstance(finished.ending, Died)
             return forked.result_of_death(finished.ending, Stage.RUN, "In the test", output)
@@ -111,7 +111,7 @@ def _id_of(item: pytest.Item) -> str:
     return local_paths.remove(item.nodeid, _ROOT) if _ROOT.name in item.nodeid else item.nodeid
 
 
-def _last_words(printed: str) -> str:
+def _output_tail(printed: str) -> str:
     """The end of what a test printed, less pytest's own frames in the trace of a crash."""
     text = re.sub(r'  File ".*/(_pytest|pluggy|harness)/.*\n', "", printed[-20 * _OUTPUT :])
     return local_paths.remove(text, _ROOT)[-_OUTPUT:]

@@ -25,7 +25,7 @@ import numpy as np
 from harness import printed
 from harness.blame import first_lines
 from harness.kinds import forked, renamed
-from harness.kinds.forked import Finished, Report
+from harness.kinds.forked import FinishedProcess, Report
 from harness.kinds.kind import Context
 from harness.kinds.script import hooks
 from harness.kinds.script.requirements import RequirementWatcher, UnmetRequirement
@@ -61,7 +61,7 @@ class _Bridged:
 class Execution:
     result: Result
     unmet: UnmetRequirement | None
-    finished: Finished
+    finished: FinishedProcess
 
 
 def execute(
@@ -163,7 +163,7 @@ def _failure(error: BaseException | None) -> str:
     return f"the script {Died(1)}: {str(error.code)[:300]}"
 
 
-def _conclude(finished: Finished, folder: Path) -> Execution:
+def _conclude(finished: FinishedProcess, folder: Path) -> Execution:
     ending = finished.ending
     endings = finished.reported(_Ended) or [_Ended()]
     # What one thread lacks does not excuse the failure of another.

@@ -32,14 +32,14 @@ def freeze(
     announce: Callable[[Stage], None] = lambda _: None,
 ) -> Frozen:
     """Freeze source that defines Model, and get_inputs() unless `inputs` (tensors or arrays) are given."""
-    with _blaming("running it"):
+    with _as_case_error("running it"):
         script = _execute(source)
     for name in ["Model"] if inputs is not None else ["Model", "get_inputs"]:
         if not callable(getattr(script, name, None)):
             raise CaseError(f"it defines no {name}. A case.py needs `class Model` and `def get_inputs()`.")
-    with _blaming("Model()"):
+    with _as_case_error("Model()"):
         model = script.Model().eval()
-    with _blaming("get_inputs()"):
+    with _as_case_error("get_inputs()"):
         given = script.get_inputs() if inputs is None else inputs
         arguments = to_numpy(list(given) if isinstance(given, list | tuple) else [given])
         data = tensors.encode(arguments)
@@ -49,7 +49,7 @@ def freeze(
         raise CaseError(
             f"get_inputs() does not fit Model.forward: {error}. Give one item per argument."
         ) from None
-    with _blaming("reading the model's tensors"):
+    with _as_case_error("reading the model's tensors"):
         state = tensors.encode({name: to_numpy(tensor) for name, tensor in _tensors(script, model)})
     announce(Stage.REFERENCE)
     names = tuple(operators) or _operators(model, to_torch(tensors.decode(data)))
@@ -113,7 +113,7 @@ def _operators(model: Any, arguments: list[Any]) -> tuple[str, ...]:
 
 
 @contextmanager
-def _blaming(step: str) -> Iterator[None]:
+def _as_case_error(step: str) -> Iterator[None]:
     try:
         yield
     except BaseException as error:

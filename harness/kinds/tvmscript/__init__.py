@@ -33,7 +33,7 @@ class TvmScriptKind(Kind):
     def freeze(self, draft: Draft, stacks: Stacks, collect_in: Callable[[str], Frozen]) -> Frozen:
         """In the first stack whose TVM can parse it."""
         for stack in dict.fromkeys([stacks.usual, *stacks.selected]):
-            if module_case.UNREAD not in (case := collect_in(stack)).options:
+            if module_case.UNPARSED not in (case := collect_in(stack)).options:
                 break
         return case
 

@@ -22,7 +22,7 @@ from harness.judging.floats import DType
 from harness.kinds import with_passes
 from harness.kinds.kind import Context
 from harness.kinds.tvmscript import calling, freezing, module_case, requirements
-from harness.kinds.tvmscript.parsing import Parsed
+from harness.kinds.tvmscript.parsing import ParsedModule
 from harness.machine import machine_code
 from harness.results import BuildName, Lowering, Outcome, Result, Stage
 from harness.subject import AgainstBuild, NoReferenceError, Subject
@@ -38,19 +38,19 @@ def run(case: Frozen, context: Context) -> Result:
     try:
         parsed = freezing.parse(case.model.decode(), context.stages)
         notes = parsed.notes
-        if module_case.UNREAD in case.options:
+        if module_case.UNPARSED in case.options:
             case = freezing.freeze(case.model.decode(), parsed, case.options)
             notes += case.notes
     except CaseError as error:
         return Result(Outcome.SKIPPED, f"In this cell, {error}", Stage.LOAD)
-    if lack := case.skip or requirements.unmet(parsed.module):
-        return Result(Outcome.SKIPPED, lack, Stage.LOAD)
+    if reason := case.skip or requirements.unmet(parsed.module):
+        return Result(Outcome.SKIPPED, reason, Stage.LOAD)
     result = _Builds(case, parsed, context).compare(settings)
     return replace(result, notes=notes + result.notes)
 
 
 class _Builds:
-    def __init__(self, case: Frozen, parsed: Parsed, context: Context) -> None:
+    def __init__(self, case: Frozen, parsed: ParsedModule, context: Context) -> None:
         self._case = case
         self._parsed = parsed
         self._context = context
@@ -140,7 +140,7 @@ def _code_of(build: Build) -> list[str]:
 
 
 class _ModuleSubject(Subject):
-    def __init__(self, case: Frozen, parsed: Parsed) -> None:
+    def __init__(self, case: Frozen, parsed: ParsedModule) -> None:
         self._case = case
         self._parsed = parsed
 

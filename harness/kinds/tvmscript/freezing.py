@@ -19,7 +19,7 @@ from harness.blame import Stages, StoppedError, first_lines
 from harness.cases import MADE_UP, CaseError, DataSet, Draft, Frozen
 from harness.kinds.kind import Context
 from harness.kinds.tvmscript import calling, inputs, module_case, parsing, signature
-from harness.kinds.tvmscript.parsing import Parsed
+from harness.kinds.tvmscript.parsing import ParsedModule
 from harness.results import Outcome, Result, Stage
 
 _STRUCTURE = frozenset(
@@ -29,19 +29,19 @@ _STRUCTURE = frozenset(
 
 def of_draft(draft: Draft, context: Context) -> Frozen:
     """Raises CaseError. What this TVM cannot parse is a case all the same: that may be the bug."""
-    unread = Frozen(
+    unparsed = Frozen(
         module_case.KIND,
         draft.source.encode(),
         (DataSet(tensors.encode({})),),
         _operators(draft.source),
-        options=draft.options | {module_case.UNREAD: True},
+        options=draft.options | {module_case.UNPARSED: True},
     )
     if Stage.IMPORT in context.lost:
-        return unread
+        return unparsed
     try:
         parsed = parse(draft.source, context.stages)
     except StoppedError:
-        return unread
+        return unparsed
     case = freeze(draft.source, parsed, draft.options)
     if not case.skip and Stage.REFERENCE not in context.lost:
         context.stages.enter(Stage.REFERENCE)
@@ -49,7 +49,7 @@ def of_draft(draft: Draft, context: Context) -> Frozen:
     return case
 
 
-def parse(source: str, stages: Stages) -> Parsed:
+def parse(source: str, stages: Stages) -> ParsedModule:
     """Raises StoppedError where this TVM fails or lacks something, and CaseError for the file's own fault."""
     stages.enter(Stage.IMPORT)
     try:
@@ -59,7 +59,7 @@ def parse(source: str, stages: Stages) -> Parsed:
     except Exception as error:
         cause, line, in_tvm = _origin(error)
         said = first_lines(cause) if isinstance(cause, BaseException) else " ".join(cause.split())[:400]
-        if _is_lack(cause):
+        if _is_missing_api(cause):
             message = f"The module is for another version of TVM. At line {line}: {said}"
             raise StoppedError(Result(Outcome.SKIPPED, message, Stage.IMPORT)) from None
         if in_tvm and "Undefined variable" not in said:
@@ -70,7 +70,7 @@ def parse(source: str, stages: Stages) -> Parsed:
     return parsed
 
 
-def freeze(source: str, parsed: Parsed, options: Mapping[str, Any]) -> Frozen:
+def freeze(source: str, parsed: ParsedModule, options: Mapping[str, Any]) -> Frozen:
     """Raises CaseError."""
     function, printed = parsed.module[parsed.entry], parsed.module.script()
     slots = signature.slots_of(function)
@@ -85,10 +85,10 @@ def freeze(source: str, parsed: Parsed, options: Mapping[str, Any]) -> Frozen:
         and len(slots) == len(function.params)
         and all(s.form == "tensor" and "." not in s.name for s in slots)
     )
-    kept = {name: value for name, value in options.items() if name != module_case.UNREAD}
+    kept = {name: value for name, value in options.items() if name != module_case.UNPARSED}
     kept |= {} if plain else {module_case.BINDS: True}
     if parsed.get_inputs:
-        with _blaming("get_inputs()"):
+        with _as_case_error("get_inputs()"):
             returned = parsed.get_inputs()
         data = inputs.from_function(returned, slots)
     elif module_case.DATA in options:
@@ -97,17 +97,17 @@ def freeze(source: str, parsed: Parsed, options: Mapping[str, Any]) -> Frozen:
         data = inputs.from_files(name, listed, slots, outputs)
     else:
         count = None if is_relax else _arity(parsed.reference)
-        data = inputs.made_up(slots, inputs.taking(slots, count, "reference() takes"), printed)
+        data = inputs.made_up(slots, inputs.fed_slots(slots, count, "reference() takes"), printed)
     kept |= {MADE_UP: True} if data.made_up else {}
     return replace(case, data_sets=data.encoded(), notes=data.notes, options=kept)
 
 
-def _check_reference(parsed: Parsed, feed: dict[str, Any]) -> None:
+def _check_reference(parsed: ParsedModule, feed: dict[str, Any]) -> None:
     """A TIR function's outputs are declared, so an answer that does not fit them is no fault of TVM's."""
     if not parsed.reference:
         return
     function = parsed.module[parsed.entry]
-    with _blaming("reference()"):
+    with _as_case_error("reference()"):
         answer = calling.ask_reference(parsed.reference, function, feed)
     if all(array is None for array in answer):
         raise CaseError("reference() returns nothing. Return the outputs.")
@@ -155,7 +155,7 @@ def _origin(error: Exception) -> tuple[BaseException | str, int, bool]:
     return cause, line, in_tvm
 
 
-def _is_lack(cause: BaseException | str) -> bool:
+def _is_missing_api(cause: BaseException | str) -> bool:
     if isinstance(cause, ImportError):
         return (cause.name or "").startswith("tvm")
     if isinstance(cause, AttributeError):
@@ -164,7 +164,7 @@ def _is_lack(cause: BaseException | str) -> bool:
 
 
 @contextmanager
-def _blaming(step: str) -> Iterator[None]:
+def _as_case_error(step: str) -> Iterator[None]:
     try:
         yield
     except BaseException as error:

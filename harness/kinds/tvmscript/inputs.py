@@ -14,7 +14,7 @@ import numpy as np
 from harness import tensors
 from harness.adapters.builds import to_numpy
 from harness.casefiles import limits
-from harness.casefiles.data.array_files import Stored
+from harness.casefiles.data.array_files import StoredArray
 from harness.casefiles.data.data_files import DataFiles
 from harness.casefiles.data.given_data import GivenData
 from harness.casefiles.data.model_data import ModelData
@@ -42,7 +42,7 @@ def dtype_of(slot: Slot) -> np.dtype[Any] | None:
     return None
 
 
-def taking(slots: Sequence[Slot], count: int | None, who: str) -> list[Slot]:
+def fed_slots(slots: Sequence[Slot], count: int | None, who: str) -> list[Slot]:
     """Those that `count` arrays stand for. TIR's outputs are parameters too, and may be given or not."""
     read = [slot for slot in slots if slot.loaded or not slot.written]
     choices = [[slot for slot in slots if not slot.written], read, list(slots)]
@@ -64,13 +64,13 @@ def from_function(returned: Any, slots: Sequence[Slot]) -> ModelData:
     given = GivenData(Path("the module"), [], [])
     symbols: dict[str, tuple[int, str]] = {}
     feed = {}
-    for slot, leaf in zip(taking(slots, len(leaves), "get_inputs() gives"), leaves, strict=True):
+    for slot, leaf in zip(fed_slots(slots, len(leaves), "get_inputs() gives"), leaves, strict=True):
         array = np.asarray(to_numpy(leaf) if hasattr(leaf, "numpy") else leaf)
         wanted = dtype_of(slot) if slot.dtype else array.dtype
         is_default = array.dtype == np.float64 or type(leaf) is int  # a type that nobody chose
         if is_default and wanted is not None and wanted in tensors.FLOATS:
             array = array.astype(wanted)
-        stored = Stored(Path("get_inputs()"), slot.name, array)
+        stored = StoredArray(Path("get_inputs()"), slot.name, array)
         feed[slot.name] = given.fit(stored, _port(slot, wanted), symbols)
     return ModelData([feed], [None], tuple(given.notes))
 
@@ -92,25 +92,27 @@ def made_up(slots: Sequence[Slot], wanted: Sequence[Slot], printed: str) -> Mode
     limits.check_size(Path("its signature"), "the tensors", size, limits.DATA_BYTES)
     dimensions = [each for slot in slots if slot.form != "scalar" for each in _declared(slot)]
     integers, positive = _integers(buffers, printed), _NEEDS_POSITIVE.search(printed)
-    told = set() if all(isinstance(each, int) for each in dimensions) else {f"{OPEN_SIZE} for each open size"}
+    choices_made = (
+        set() if all(isinstance(each, int) for each in dimensions) else {f"{OPEN_SIZE} for each open size"}
+    )
 
     def values(slot: Slot, dtype: np.dtype[Any]) -> Any:
         shape = _sizes(slot) if slot.form == "tensor" else []
         if dtype in tensors.FLOATS:
-            told.add("floats from 0.1 to 1" if positive else "standard normal floats")
+            choices_made.add("floats from 0.1 to 1" if positive else "standard normal floats")
             return random.uniform(0.1, 1, shape) if positive else random.standard_normal(shape)
         if dtype.kind == "b":
-            told.add("random booleans")
+            choices_made.add("random booleans")
             return random.randint(2, size=shape)
         if slot.form == "shape":
             return _sizes(slot)
         if slot.form == "scalar":
             (own,) = _declared(slot)
             number = _sizes(slot)[0] if isinstance(own, int) or _occurs(own, dimensions) else _SCALAR
-            told.add(f"{number} for {slot.name}")
+            choices_made.add(f"{number} for {slot.name}")
             return number
         choices = [each for each in integers if each >= 0 or dtype.kind == "i"]
-        told.add(f"integers from {choices[0]} to {choices[-1]}")
+        choices_made.add(f"integers from {choices[0]} to {choices[-1]}")
         return random.choice(choices, shape)
 
     dtypes = [np.dtype(dtype_of(slot)) for slot in wanted]
@@ -118,7 +120,7 @@ def made_up(slots: Sequence[Slot], wanted: Sequence[Slot], printed: str) -> Mode
         slot.name: np.asarray(values(slot, dtype)).astype(dtype)
         for slot, dtype in zip(wanted, dtypes, strict=True)
     }
-    notes = (f"made-up inputs: {', '.join(sorted(told))}",) if told else ()
+    notes = (f"made-up inputs: {', '.join(sorted(choices_made))}",) if choices_made else ()
     return ModelData([feed], [None], notes, made_up=bool(feed))
 
 

@@ -10,7 +10,7 @@ KIND = "tvmscript"
 
 # The keys of its options.
 DATA = "data"  # its file's name, and for each data set in its bundle a title, the inputs and the outputs
-UNREAD = "unread"  # the TVM that froze it could not parse it, so a cell that can must make its inputs
+UNPARSED = "unread"  # the TVM that froze it could not parse it, so a cell that can must make its inputs
 BINDS = "binds"  # its entry takes more than a list of tensors
 
 OWN_REFERENCE = "reference()"

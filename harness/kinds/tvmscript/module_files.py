@@ -25,7 +25,7 @@ _RUNS = re.compile(
     r"|from_(onnx|fx|exported_program)|get_global_func|specialize|bind_\w+|save_json|Analyzer"
 )
 _BUILDS = {"build", "compile"}
-_OURS = {"get_inputs", "reference"}
+_CASE_FUNCTIONS = {"get_inputs", "reference"}
 _LIBRARIES = {*sys.stdlib_module_names, "tvm", "tvm_ffi", "numpy", "ml_dtypes", "scipy", "torch"}
 _DEFINITIONS = ast.FunctionDef | ast.ClassDef
 
@@ -44,7 +44,7 @@ def claims(file: Path, folder: Folder | None) -> bool:
     calls = [ast.unparse(node.func) for node in executed if isinstance(node, ast.Call)]
     defines = any(map(_is_tvmscript, executed)) or any(map(_MAKER.fullmatch, calls))
     words = {word for call in calls for word in _dotted(call)}
-    if _OURS.intersection(plain) and words.isdisjoint({*_OURS, *_BUILDS}):
+    if _CASE_FUNCTIONS.intersection(plain) and words.isdisjoint({*_CASE_FUNCTIONS, *_BUILDS}):
         return defines  # it was written to be a case, and as a script it would pass with nothing run
     checks = any(isinstance(node, ast.Assert | ast.Raise | ast.Try) for node in executed)
     helpers = set(_of_helpers(tree))

@@ -27,7 +27,7 @@ _USUAL_NAMES = ("mod", "Module", "module")
 
 
 @dataclass(frozen=True)
-class Parsed:
+class ParsedModule:
     module: Any
     entry: str
     get_inputs: Callable[[], Any] | None
@@ -35,7 +35,7 @@ class Parsed:
     notes: tuple[str, ...]
 
 
-def load(source: str) -> Parsed:
+def load(source: str) -> ParsedModule:
     """Raises CaseError where it has no one function to call, and whatever the file or the parser raises."""
     given = _usual_imports()
     source, notes = spelling.respell(source, given["R"], given["T"])
@@ -48,7 +48,9 @@ def load(source: str) -> Parsed:
     entry = _entry_of(module)
     if not module[entry].attrs or "global_symbol" not in module[entry].attrs:
         module[entry] = module[entry].with_attr("global_symbol", entry)
-    return Parsed(module, entry, names.get("get_inputs"), names.get("reference"), tuple(dict.fromkeys(notes)))
+    return ParsedModule(
+        module, entry, names.get("get_inputs"), names.get("reference"), tuple(dict.fromkeys(notes))
+    )
 
 
 def _usual_imports() -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Makes up the inputs that steer an operator instead of being its data: axes, shapes, sizes, pads."""
+"""Makes up the inputs that act as an operator's attributes: axes, shapes, sizes, pads."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import onnx
 
 from harness.kinds.onnx.onnx_case import nodes
 from harness.kinds.onnx.reading.inference import ShapeInference, Shapes, attribute
-from harness.kinds.onnx.reading.input_shapes import NoInputs
-from harness.kinds.onnx.reading.input_uses import Use
+from harness.kinds.onnx.reading.input_shapes import NoValidInputsError
+from harness.kinds.onnx.reading.input_uses import InputUse
 from harness.tensors import Array
 
 # The specification's names for such inputs.
@@ -26,8 +26,8 @@ _ODDLY_NAMED = {("ConstantOfShape", 0): "shape", ("TopK", 1): "k", ("MaxUnpool",
 _TRIES = 200
 
 
-def role(use: Use, inference: ShapeInference) -> str:
-    """The parameter that this use fills, if it steers."""
+def role(use: InputUse, inference: ShapeInference) -> str:
+    """The parameter that this use fills, if it acts as an attribute."""
     if (use.node.op_type, use.slot) in _ODDLY_NAMED:
         return _ODDLY_NAMED[use.node.op_type, use.slot]
     name = inference.parameter(use.node, use.slot)
@@ -35,7 +35,7 @@ def role(use: Use, inference: ShapeInference) -> str:
 
 
 def choose(
-    blanks: Mapping[str, Array], uses: Mapping[str, Use], shapes: Shapes, inference: ShapeInference
+    blanks: Mapping[str, Array], uses: Mapping[str, InputUse], shapes: Shapes, inference: ShapeInference
 ) -> dict[str, Array]:
     """Values in the blanks' shapes and dtypes with which every shape in the graph works out."""
     chosen: dict[str, Array] = {}
@@ -51,14 +51,14 @@ def choose(
                 chosen = trial
                 break
         else:
-            raise NoInputs(
+            raise NoValidInputsError(
                 f"input {names[0]!r} is the `{role(uses[names[0]], inference)}` of {node.op_type}, "
                 "and no value was found that fits the graph"
             )
     return chosen
 
 
-def _options(use: Use, blank: Array, shapes: Shapes, inference: ShapeInference) -> list[Array]:
+def _options(use: InputUse, blank: Array, shapes: Shapes, inference: ShapeInference) -> list[Array]:
     data = shapes.get(use.node.input[0], (None,))
     if not use.direct or None in data:
         return []

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from harness import tensors
 from harness.casefiles import limits
 from harness.casefiles.data import data_files
-from harness.casefiles.data.array_files import Reader
+from harness.casefiles.data.array_files import ArrayReader
 from harness.casefiles.discovery import CaseFile
 from harness.cases import CaseError, Frozen
 from harness.kinds.onnx import containers, onnx_case
@@ -61,7 +61,7 @@ def lengths(case: CaseFile, model: onnx.ModelProto, names: Sequence[str]) -> dic
     labels = {
         data_files.short_label(stored.label, case.file)
         for file in sets[0].inputs
-        for stored in Reader().read(file)
+        for stored in ArrayReader().read(file)
     }
     found: dict[str, int | None] = {}
     for name in names:

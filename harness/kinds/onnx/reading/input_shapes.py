@@ -14,7 +14,7 @@ _OTHER_SIZES = (*range(1, 17), 32, 64, 128, 224, 256)
 _Layout = dict[str, tuple[int | str, ...]]  # by input: sizes, and a symbol for each open dimension
 
 
-class NoInputs(Exception):
+class NoValidInputsError(Exception):
     """Valid inputs cannot be made up. The message says why."""
 
 
@@ -90,4 +90,4 @@ def _search(
             sizes[symbol] = size
         else:
             return sizes
-    raise NoInputs(f"no size that was tried for dimension {symbol!r} fits the graph")
+    raise NoValidInputsError(f"no size that was tried for dimension {symbol!r} fits the graph")

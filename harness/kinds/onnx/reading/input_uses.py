@@ -52,7 +52,7 @@ _RANGES: dict[tuple[str, int], tuple[float, float]] = {
 
 
 @dataclass(frozen=True)
-class Use:
+class InputUse:
     """An operator that gets `scale * input + offset` in one of its slots."""
 
     node: onnx.NodeProto
@@ -72,9 +72,9 @@ class Use:
         return (self.node.op_type, self.slot) in (("Div", 1), ("Mod", 1), ("Reciprocal", 0))
 
 
-def follow(name: str, inference: ShapeInference) -> Iterator[Use]:
+def follow(name: str, inference: ShapeInference) -> Iterator[InputUse]:
     seen = {name}
-    pending = [Use(node, slot) for node, slot in inference.uses[name]]
+    pending = [InputUse(node, slot) for node, slot in inference.uses[name]]
     while pending:
         yield (use := pending.pop())
         if (onward := _through(use, inference)) is not None:
@@ -84,7 +84,7 @@ def follow(name: str, inference: ShapeInference) -> Iterator[Use]:
 
 
 def allowed(
-    use: Use, inference: ShapeInference, shapes: Shapes, *, integer: bool
+    use: InputUse, inference: ShapeInference, shapes: Shapes, *, integer: bool
 ) -> tuple[float, float] | None:
     """The least and the greatest value of the input that this use can take, if it sets a limit."""
     if use.node.domain not in STANDARD:
@@ -100,7 +100,7 @@ def allowed(
     return low, high
 
 
-def extents(use: Use, shapes: Shapes) -> tuple[int | None, ...] | None:
+def extents(use: InputUse, shapes: Shapes) -> tuple[int | None, ...] | None:
     """The sizes of the axes that this use indexes: several for GatherND and ScatterND."""
     node, data = use.node, shapes.get(use.node.input[0], ())
     match node.op_type, use.slot:
@@ -119,7 +119,7 @@ def extents(use: Use, shapes: Shapes) -> tuple[int | None, ...] | None:
 
 
 def _limits(
-    use: Use, inference: ShapeInference, shapes: Shapes, *, integer: bool
+    use: InputUse, inference: ShapeInference, shapes: Shapes, *, integer: bool
 ) -> tuple[float, float] | None:
     node, positive = use.node, (1, math.inf) if integer else _POSITIVE
     if (sizes := extents(use, shapes)) is not None:
@@ -147,7 +147,7 @@ def _limits(
     return positive if limits == _POSITIVE else limits
 
 
-def _through(use: Use, inference: ShapeInference) -> Use | None:
+def _through(use: InputUse, inference: ShapeInference) -> InputUse | None:
     """What the operator's outputs hold of the input, if they still depend on it in a simple way."""
     node, operator = use.node, use.node.op_type
     if node.domain not in STANDARD:

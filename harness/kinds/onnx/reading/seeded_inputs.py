@@ -18,8 +18,8 @@ from harness.casefiles.data.ports import Port
 from harness.cases import CaseError
 from harness.kinds.onnx.reading import attribute_inputs, input_shapes, input_uses
 from harness.kinds.onnx.reading.inference import ShapeInference, Shapes, attribute
-from harness.kinds.onnx.reading.input_shapes import NoInputs
-from harness.kinds.onnx.reading.input_uses import Use
+from harness.kinds.onnx.reading.input_shapes import NoValidInputsError
+from harness.kinds.onnx.reading.input_uses import InputUse
 from harness.tensors import Array
 
 _INTEGER_REACH = 9
@@ -31,7 +31,7 @@ def make(file: Path, model: onnx.ModelProto, ports: Sequence[Port]) -> tuple[dic
     """The inputs by name, and notes on how they were chosen."""
     try:
         return _make(file, ShapeInference(model), ports)
-    except NoInputs as error:
+    except NoValidInputsError as error:
         raise CaseError(
             f"{file}: valid inputs cannot be made up: {error}. "
             f"Save yours beside it with numpy.savez({discovery.stem(file) + '.npz'!r}, **inputs)."
@@ -45,15 +45,15 @@ def _make(file: Path, inference: ShapeInference, ports: Sequence[Port]) -> tuple
     limits.check_size(file, "the inputs", size, limits.DATA_BYTES)
     limits.check_ranks(file, shapes.values())
     uses = {name: list(input_uses.follow(name, inference)) for name in dtypes}
-    steers = {
+    as_attributes = {
         name: use
         for name in dtypes
         for use in uses[name]
         if use.exact and attribute_inputs.role(use, inference)
     }
-    blanks = {name: np.zeros(shapes[name], dtypes[name]) for name in steers}
-    steered = attribute_inputs.choose(blanks, steers, dict(shapes), inference)
-    known = inference.estimate(shapes, steered)
+    blanks = {name: np.zeros(shapes[name], dtypes[name]) for name in as_attributes}
+    attributes = attribute_inputs.choose(blanks, as_attributes, dict(shapes), inference)
+    known = inference.estimate(shapes, attributes)
 
     notes = [f"inputs were made up, with seed {SEED}"]
     if sizes:
@@ -61,8 +61,8 @@ def _make(file: Path, inference: ShapeInference, ports: Sequence[Port]) -> tuple
     random = np.random.RandomState(SEED)  # the one generator whose numbers NumPy promises to keep
     feed = {}
     for name, dtype in dtypes.items():
-        if name in steered:
-            feed[name], how = steered[name], f"is {steered[name].tolist()}"
+        if name in attributes:
+            feed[name], how = attributes[name], f"is {attributes[name].tolist()}"
         else:
             values, how = _draw(name, shapes[name], dtype, uses[name], inference, known, random)
             feed[name] = np.asarray(values).astype(dtype)
@@ -75,7 +75,7 @@ def _draw(
     name: str,
     shape: tuple[int, ...],
     dtype: np.dtype[Any],
-    uses: list[Use],
+    uses: list[InputUse],
     inference: ShapeInference,
     known: Shapes,
     random: np.random.RandomState,
@@ -97,7 +97,7 @@ def _draw(
         return _mask(shape), "is a mask of ones, with zeros at the end of its last row"
     low, high = _finite(low, high, dtype, whole=whole)
     if low > high or (divisor and low == high == 0):
-        raise NoInputs(f"no value of input {name!r} suits every operator that reads it")
+        raise NoValidInputsError(f"no value of input {name!r} suits every operator that reads it")
     how = f"lies in [{low:.8g}, {high:.8g}]" if ranges else ""
 
     for use in indexing:
@@ -145,7 +145,12 @@ def _reduces(node: onnx.NodeProto) -> bool:
 
 
 def _distinct(
-    name: str, shape: tuple[int, ...], use: Use, known: Shapes, allowed: range, random: np.random.RandomState
+    name: str,
+    shape: tuple[int, ...],
+    use: InputUse,
+    known: Shapes,
+    allowed: range,
+    random: np.random.RandomState,
 ) -> Array:
     count = math.prod(shape)
     sizes = [size or 1 for size in input_uses.extents(use, known) or ()]
@@ -164,7 +169,7 @@ def _distinct(
         lanes = [_sample(len(allowed), shape[axis], random) for _ in range(count // shape[axis])]
         if shape[axis] <= len(allowed):
             return np.moveaxis(allowed.start + np.reshape(lanes, (*np.delete(shape, axis), -1)), -1, axis)
-    raise NoInputs(f"input {name!r} holds the indices of {use.node.op_type}, which must not repeat")
+    raise NoValidInputsError(f"input {name!r} holds the indices of {use.node.op_type}, which must not repeat")
 
 
 def _sample(population: int, count: int, random: np.random.RandomState) -> Array:

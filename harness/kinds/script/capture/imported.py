@@ -13,7 +13,7 @@ Feed = dict[str, Array]
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedModel:
     ports: Sequence[Port]  # its inputs, in the order of the compiled function's parameters
     freeze: Callable[[Feed], Frozen]
     make_up: Callable[[], Feed]
@@ -21,4 +21,4 @@ class Imported:
 
 
 # Is given a function that reads the model, and that may raise.
-OnImport = Callable[[Callable[[], Imported]], None]
+OnImport = Callable[[Callable[[], ImportedModel]], None]

@@ -17,8 +17,14 @@ from harness.cases import Frozen
 from harness.kinds.forked import Report
 from harness.kinds.script import hooks
 from harness.kinds.script.capture import executors, onnx_models
-from harness.kinds.script.capture.imported import Feed, Imported
-from harness.kinds.script.capture.selection import MOST_FEEDS, MOST_MODELS, Captured, Missed, Source
+from harness.kinds.script.capture.imported import Feed, ImportedModel
+from harness.kinds.script.capture.selection import (
+    MOST_FEEDS,
+    MOST_MODELS,
+    CapturedModel,
+    InputSource,
+    MissedModel,
+)
 
 
 def install(report: Report) -> None:
@@ -29,17 +35,17 @@ def install(report: Report) -> None:
 
         torch_models.listen(listener.imported)
 
-    onnx_models.listen(listener.imported, functools.partial(listener.fed, source=Source.REFERENCE))
+    onnx_models.listen(listener.imported, functools.partial(listener.fed, source=InputSource.REFERENCE))
     hooks.on_import("torch", listen_to_torch)
-    executors.listen(functools.partial(listener.fed, source=Source.TVM))
+    executors.listen(functools.partial(listener.fed, source=InputSource.TVM))
 
 
 @dataclass
 class _Model:
     name: str
-    imported: Imported
+    imported: ImportedModel
     last: Feed = field(default_factory=dict)
-    seen: set[tuple[Source, str]] = field(default_factory=set)
+    seen: set[tuple[InputSource, str]] = field(default_factory=set)
 
 
 class _Listener:
@@ -50,11 +56,11 @@ class _Listener:
         self._models: list[_Model] = []
         self._given_to_reference: list[Mapping[str, Any]] = []
 
-    def imported(self, read: Callable[[], Imported]) -> None:
+    def imported(self, read: Callable[[], ImportedModel]) -> None:
         """It is a case at once, with the best inputs so far, as the importer may never return."""
         name = f"{os.getpid()}-{len(self._models)}"
         if len(self._models) >= 4 * MOST_MODELS:
-            self._report(Missed("", f"the models after the first {len(self._models)} imports"))
+            self._report(MissedModel("", f"the models after the first {len(self._models)} imports"))
             return
         try:
             model = _Model(name, read())
@@ -62,35 +68,37 @@ class _Listener:
             given = (_match(model, (), named) for named in reversed(self._given_to_reference))
             feed = model.imported.example or next(filter(None, given), None)
             if feed or not model.imported.ports:
-                self._capture(model, feed or {}, Source.REFERENCE if feed else Source.TVM)
+                self._capture(model, feed or {}, InputSource.REFERENCE if feed else InputSource.TVM)
             else:
-                self._capture(model, model.imported.make_up(), Source.MADE_UP)
+                self._capture(model, model.imported.make_up(), InputSource.MADE_UP)
         except Exception as error:
-            self._report(Missed(name, first_lines(error)))
+            self._report(MissedModel(name, first_lines(error)))
 
-    def fed(self, positional: Sequence[Any], named: Mapping[str, Any], source: Source) -> None:
+    def fed(self, positional: Sequence[Any], named: Mapping[str, Any], source: InputSource) -> None:
         """The inputs go to the latest model that they fit, and stand by for the others."""
-        if source is Source.REFERENCE:
+        if source is InputSource.REFERENCE:
             self._given_to_reference.append({name: executors.to_array(named[name]) for name in named})
         for model in reversed(self._models):
             try:
                 if feed := _match(model, positional, named):
                     self._capture(model, feed, source)
-                    source = Source.FITTING
+                    source = InputSource.FITTING
             except Exception as error:
-                self._report(Missed(model.name, first_lines(error)))
+                self._report(MissedModel(model.name, first_lines(error)))
 
-    def _capture(self, model: _Model, feed: Feed, source: Source) -> None:
+    def _capture(self, model: _Model, feed: Feed, source: InputSource) -> None:
         key = source, tensors.fingerprint([list(feed.values())])
-        if key in model.seen or (source is Source.FITTING and any(seen >= source for seen, _ in model.seen)):
+        if key in model.seen or (
+            source is InputSource.FITTING and any(seen >= source for seen, _ in model.seen)
+        ):
             return
         if sum(seen is source for seen, _ in model.seen) >= MOST_FEEDS:
-            self._report(Missed("", f"a model's inputs after the first {MOST_FEEDS} sets"))
+            self._report(MissedModel("", f"a model's inputs after the first {MOST_FEEDS} sets"))
             return
         model.seen.add(key)
         model.last = feed
         case: Frozen = model.imported.freeze(feed)
-        self._report(Captured(model.name, source, case))
+        self._report(CapturedModel(model.name, source, case))
 
 
 def _match(model: _Model, positional: Sequence[Any], named: Mapping[str, Any]) -> Feed | None:

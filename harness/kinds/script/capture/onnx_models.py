@@ -14,7 +14,7 @@ from harness.kinds.onnx import onnx_case
 from harness.kinds.onnx.reading import seeded_inputs, signature
 from harness.kinds.script import hooks
 from harness.kinds.script.capture.executors import OnFeed
-from harness.kinds.script.capture.imported import Imported, OnImport
+from harness.kinds.script.capture.imported import ImportedModel, OnImport
 
 
 def listen(imported: OnImport, fed_to_reference: OnFeed) -> None:
@@ -29,7 +29,7 @@ def listen(imported: OnImport, fed_to_reference: OnFeed) -> None:
     hooks.on_import("onnxruntime", lambda runtime: hooks.before(runtime.InferenceSession, "run", run))
 
 
-def _read(given: onnx.ModelProto, shapes: Mapping[str, Any]) -> Imported:
+def _read(given: onnx.ModelProto, shapes: Mapping[str, Any]) -> ImportedModel:
     model = deepcopy(given)  # importers edit what they are given
     onnx.load_external_data_for_model(model, ".")
     onnx_case.remove_local_paths(model)
@@ -40,7 +40,7 @@ def _read(given: onnx.ModelProto, shapes: Mapping[str, Any]) -> Imported:
     for port in ports:
         if port.dtype is None:
             raise CaseError(f"input {port} is of a type that the harness cannot feed")
-    return Imported(
+    return ImportedModel(
         ports,
         lambda feed: onnx_case.freeze(model, [feed]),
         lambda: seeded_inputs.make(Path("model.onnx"), model, ports)[0],

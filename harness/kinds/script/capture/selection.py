@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from harness.cases import MADE_UP, Frozen
-from harness.kinds.forked import Finished
+from harness.kinds.forked import FinishedProcess
 
 MOST_MODELS = 32
 MOST_FEEDS = 16  # of one model
 
 
-class Source(IntEnum):
+class InputSource(IntEnum):
     """Where a model's inputs came from. The best that there is counts."""
 
     MADE_UP = 0
@@ -22,41 +22,45 @@ class Source(IntEnum):
 
 
 _NOTES = {
-    Source.MADE_UP: "the script gave its model no inputs, so they were made up",
-    Source.FITTING: "the inputs are those that the script gave to another model",
-    Source.REFERENCE: "the script gave TVM no inputs, so these are the ones that it gave to the framework",
+    InputSource.MADE_UP: "the script gave its model no inputs, so they were made up",
+    InputSource.FITTING: "the inputs are those that the script gave to another model",
+    InputSource.REFERENCE: "the script gave TVM no inputs, so these are the ones that it gave to the framework",
 }
 
 
 @dataclass(frozen=True)
-class Captured:
+class CapturedModel:
     model: str  # names one model of the script
-    source: Source
+    source: InputSource
     case: Frozen  # with one data set
 
 
 @dataclass(frozen=True)
-class Missed:
+class MissedModel:
     model: str
     why: str
 
 
-def choose(finished: Finished) -> tuple[list[Frozen], list[str]]:
+def choose(finished: FinishedProcess) -> tuple[list[Frozen], list[str]]:
     """The cases, and a note on each thing that is not among them."""
-    by_model: dict[str, list[Captured]] = {}
-    for captured in finished.reported(Captured):
+    by_model: dict[str, list[CapturedModel]] = {}
+    for captured in finished.reported(CapturedModel):
         by_model.setdefault(captured.model, []).append(captured)
     cases = {case.pack(): case for tries in by_model.values() for case in _best(tries)}
-    given = {name for name, tries in by_model.items() if any(each.source is Source.TVM for each in tries)}
+    given = {
+        name for name, tries in by_model.items() if any(each.source is InputSource.TVM for each in tries)
+    }
     notes = [
-        f"not captured: {missed.why}" for missed in finished.reported(Missed) if missed.model not in given
+        f"not captured: {missed.why}"
+        for missed in finished.reported(MissedModel)
+        if missed.model not in given
     ]
     if len(cases) > MOST_MODELS:
         notes.append(f"not captured: the models and inputs after the first {MOST_MODELS}")
     return list(cases.values())[:MOST_MODELS], list(dict.fromkeys(notes))
 
 
-def _best(tries: list[Captured]) -> list[Frozen]:
+def _best(tries: list[CapturedModel]) -> list[Frozen]:
     """An ONNX model takes all its data sets. A torch module was recorded anew for each."""
     source = max(each.source for each in tries)
     cases = [each.case for each in tries if each.source is source]
@@ -64,5 +68,5 @@ def _best(tries: list[Captured]) -> list[Frozen]:
         data_sets = tuple(dict.fromkeys(data_set for case in cases for data_set in case.data_sets))
         cases = [replace(cases[0], data_sets=data_sets)]
     notes = (_NOTES[source],) if source in _NOTES else ()
-    options = {MADE_UP: True} if source is Source.MADE_UP else {}
+    options = {MADE_UP: True} if source is InputSource.MADE_UP else {}
     return [replace(case, notes=notes + case.notes, options=case.options | options) for case in cases]

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_flatten, tree_unflatten
 from harness.casefiles.data.ports import Port
 from harness.kinds.script import hooks
 from harness.kinds.script.capture import torch_source, torchscript
-from harness.kinds.script.capture.imported import Feed, Imported, OnImport
+from harness.kinds.script.capture.imported import Feed, ImportedModel, OnImport
 from harness.kinds.torch import torch_case
 
 _ORIGIN = "_captured_from"  # the attribute of a traced or exported model
@@ -84,7 +84,7 @@ def _copy(arguments: Any) -> Any:
     )
 
 
-def _of_program(program: Any) -> Imported:
+def _of_program(program: Any) -> ImportedModel:
     origin = vars(program).get(_ORIGIN) or _Origin(program.module(), program.example_inputs)
     model = _of_example(origin)
     if program.range_constraints:
@@ -92,7 +92,7 @@ def _of_program(program: Any) -> Imported:
     return model
 
 
-def _of_torchscript(module: Any, infos: Sequence[Any], default_dtype: str) -> Imported:
+def _of_torchscript(module: Any, infos: Sequence[Any], default_dtype: str) -> ImportedModel:
     ports = []
     for name, info in infos:
         typed = len(info) == 2 and isinstance(info[1], str)
@@ -110,7 +110,7 @@ def _of_torchscript(module: Any, infos: Sequence[Any], default_dtype: str) -> Im
     return replace(model, ports=ports, example=example)
 
 
-def _of_example(origin: _Origin) -> Imported:
+def _of_example(origin: _Origin) -> ImportedModel:
     leaves, nesting = tree_flatten(origin.arguments)
     places = [index for index, leaf in enumerate(leaves) if torch.is_tensor(leaf)]
     example = {f"input{number}": torch_case.to_numpy(leaves[index]) for number, index in enumerate(places)}
@@ -124,7 +124,7 @@ def _of_example(origin: _Origin) -> Imported:
     return replace(_of_shapes(of_tensors, ports), example=example)
 
 
-def _of_shapes(function: Callable[..., Any], ports: Sequence[Port]) -> Imported:
+def _of_shapes(function: Callable[..., Any], ports: Sequence[Port]) -> ImportedModel:
     def make_up() -> Feed:
         """Integers are 0 or 1, since they may be indices."""
         numbers = np.random.RandomState(0)
@@ -136,7 +136,7 @@ def _of_shapes(function: Callable[..., Any], ports: Sequence[Port]) -> Imported:
             )
         return feed
 
-    return Imported(ports, lambda feed: torch_source.freeze(function, list(feed.values())), make_up)
+    return ImportedModel(ports, lambda feed: torch_source.freeze(function, list(feed.values())), make_up)
 
 
 def _port(name: str, shape: Any, dtype: Any) -> Port:
