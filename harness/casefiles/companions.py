@@ -34,7 +34,7 @@ _READS = re.compile(r"open|load|read|fromfile|fromtxt|memmap|listdir|scandir|ite
 
 @dataclass(frozen=True)
 class Companions:
-    """What goes to a cell with a user's Python."""
+    """The local modules and data files that a user's Python depends on."""
 
     files: Files  # by their paths from its folder, without the Python itself
     options: dict[str, object]  # for its case

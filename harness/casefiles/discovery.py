@@ -25,6 +25,8 @@ _NOT_CASES: dict[tuple[str, ...], str] = {
 
 @dataclass(frozen=True)
 class CaseFile:
+    """A user's file that a kind has claimed as a case, and has not yet read."""
+
     name: str
     path: Path  # what to give to --case to get this case alone
     kind: str

@@ -25,7 +25,7 @@ _NOT_THE_USERS = (
 
 
 class DiscoverableKind(Protocol):
-    """What finding cases needs of a kind."""
+    """The part of a kind that finding cases and their data needs."""
 
     forms: str
     family: Family

@@ -32,6 +32,8 @@ _SHOW_STACK = signal.SIGUSR2
 
 @dataclass(frozen=True)
 class FinishedProcess:
+    """A fork that has ended: how it did, what it printed and what it reported."""
+
     ending: Died | Stalled
     stdout: str
     stderr: str

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Node:
+    """One operator of a model, with the names of the values that it reads and writes."""
+
     position: int  # in the whole model, from 0. A node keeps it through every edit
     name: str
     operator: str
@@ -26,14 +28,14 @@ class Node:
 
 
 class Inspector(Protocol):
-    """A cell, as the host sees it."""
+    """A cell that answers the host's questions about a case."""
 
     def inspect(self, case: Frozen, what: str) -> Any:
         """What `Kind.inspect` answers there. Raises CaseError."""
 
 
 class Form(Protocol):
-    """How a kind makes a model of a graph. A class that inherits from this one gets the defaults."""
+    """A kind's serialiser, which turns a graph back into a model. A subclass gets the defaults."""
 
     def freeze(self, graph: Graph) -> Frozen | None:
         """None unless it makes a well-formed model."""
@@ -49,6 +51,8 @@ class Form(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Graph:
+    """A model as a dataflow graph, with the reference's value for each edge."""
+
     form: Form
     nodes: tuple[Node, ...]  # each after those that it reads
     outputs: tuple[str, ...]

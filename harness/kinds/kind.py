@@ -27,7 +27,7 @@ Isolation = Literal["shared", "fork", "exec"]
 
 @dataclass(frozen=True)
 class Context:
-    """What a cell offers to one request."""
+    """The environment of one request in a cell: TVM's adapter, the settings and the stage tracker."""
 
     adapter: Adapter
     settings: Settings
@@ -46,8 +46,9 @@ class Stacks:
 
 
 class Kind(Protocol):
-    """A kind's module imports only the standard library at its top: the host and every cell load them all.
+    """A kind of case: how its files are found, read, run and taken apart.
 
+    A kind's module imports only the standard library at its top: the host and every cell load them all.
     A class that inherits from this one gets the defaults.
     """
 

@@ -28,6 +28,8 @@ _MOST_RECORDED_BYTES = 1 << 30
 
 
 class ModelKind(Kind):
+    """A kind whose cases are models, which TVM compiles and a reference runs."""
+
     crosses = True
     forks_after_running = False  # whether its reference and arbiter are known to start no thread
     settings = frozenset({"passes", "must_change", "threads", "pipeline"})

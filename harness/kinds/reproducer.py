@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ModelSteps:
-    """For a model: the script compiles and runs it with the adapter's functions, and compares the outputs.
+    """A model's share of a reproducer, which compiles and runs it, and compares the outputs.
 
     `code` defines `to_tvm(inputs)`, which gives the module that the adapter compiles, and
     `reference(inputs)`, which gives the outputs in any nesting. Where that was not the reference, `answer` or
@@ -33,7 +33,7 @@ class ModelSteps:
 
 @dataclass(frozen=True)
 class Program:
-    """For a case that judges itself. `code` defines `main()`, which gives the script's exit code.
+    """The share of a reproducer for a case that judges itself. `code` defines `main()`, for the exit code.
 
     It runs in the folder that holds `files` and the case's bundle, which is first on `sys.path`.
     """

@@ -14,7 +14,7 @@ from harness.results import Outcome, Result
 
 
 class StaticShapesKind(ModelKind):
-    """Where data sets give an open dimension different sizes, the model is compiled for each of them."""
+    """A kind whose importer takes fixed shapes, so data sets of different shapes are compiled apart."""
 
     def compile(self, case: Frozen, context: Context) -> Library | None:
         return None if _has_several_shapes(case) else super().compile(case, context)

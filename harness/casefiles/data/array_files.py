@@ -29,6 +29,8 @@ _ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, RuntimeError, OSError)
 
 @dataclass(frozen=True)
 class StoredArray:
+    """An array from a user's file, with the names that it has there."""
+
     file: Path
     label: str  # its key in an .npz, or else its file's stem
     array: Array
@@ -39,7 +41,7 @@ class StoredArray:
 
 
 class ArrayReader:
-    """Reads the data of one case, and holds all of it together to the limit."""
+    """A reader of one case's data files, which holds all of them together to the size limit."""
 
     def __init__(self) -> None:
         self._size = 0

@@ -21,7 +21,7 @@ _TO_MAKE_UP = "To have inputs made up, copy the model to a folder of its own, an
 
 @dataclass(frozen=True)
 class DataFiles:
-    """One data set."""
+    """The files of one data set."""
 
     source: str  # for notes
     inputs: tuple[Path, ...]

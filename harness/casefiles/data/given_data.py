@@ -20,7 +20,7 @@ from harness.tensors import Array
 
 @dataclass
 class GivenData:
-    """Reads the data sets of one model, and notes each choice that it makes."""
+    """A reader of one model's data sets, which notes each choice that it makes."""
 
     model: Path
     inputs: Sequence[Port]

@@ -19,6 +19,8 @@ MakeUp = Callable[[], tuple[dict[str, Array], list[str]]]  # the inputs by name,
 
 @dataclass(frozen=True)
 class ModelData:
+    """A model's data sets as arrays, with notes on where they came from."""
+
     inputs: Sequence[Mapping[str, Array]]  # of each data set
     outputs: Sequence[Sequence[Array | None] | None]  # that each stores
     notes: tuple[str, ...] = ()

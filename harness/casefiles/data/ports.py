@@ -14,7 +14,7 @@ Dimension = int | str | None  # a size, a symbol, or neither
 
 @dataclass(frozen=True)
 class Port:
-    """An input or an output."""
+    """A model's input or output, as the model declares it."""
 
     name: str
     dtype: np.dtype[Any] | None  # None unless it is a tensor that the harness can hold

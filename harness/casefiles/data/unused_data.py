@@ -32,7 +32,7 @@ _DEPTH = 3  # of the folders below the model's
 
 @dataclass(frozen=True)
 class DataSearch:
-    """A search on behalf of one model."""
+    """A search for the files beside one model that look like its data."""
 
     model: Path
     inputs: Sequence[Port]

@@ -26,6 +26,8 @@ probe (float[2, 3] a, float[2, 3] b) => (float[2, 3] sum) { sum = Add(a, b) }"""
 
 
 class OnnxKind(ModelKind):
+    """The kind of ONNX models."""
+
     name = "onnx"
     forms = "a .onnx or .onnxtxt model, an ONNX test-data folder"
     frontend = r"rela[xy]/frontend/onnx[/.]"

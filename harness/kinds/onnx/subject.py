@@ -23,6 +23,8 @@ from harness.tensors import NARROW, Array, Outputs
 
 
 class OnnxSubject(Subject):
+    """An ONNX model under test, with ONNX Runtime as its reference."""
+
     def __init__(self, case: Frozen) -> None:
         self._case = case
         self._model, self._feeds = onnx_case.thaw(case)

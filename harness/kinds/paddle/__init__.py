@@ -34,6 +34,8 @@ def reference(inputs):
 
 
 class PaddleKind(StaticShapesKind):
+    """The kind of Paddle inference models."""
+
     name = "paddle"
     forms = "a Paddle inference model (.pdmodel)"
     frontend = r"relay/frontend/paddlepaddle\."

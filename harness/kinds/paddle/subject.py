@@ -16,6 +16,8 @@ from harness.tensors import Array, Outputs
 
 
 class PaddleSubject(Subject):
+    """A Paddle model under test, with Paddle as its reference."""
+
     def __init__(self, case: Frozen) -> None:
         self._case = case
         self._feeds: list[dict[str, Array]] = [tensors.decode(item.inputs) for item in case.data_sets]

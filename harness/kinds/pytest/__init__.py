@@ -17,6 +17,8 @@ from harness.results import Result, Stage
 
 
 class PytestKind(Kind):
+    """The kind of pytest tests."""
+
     name = "pytest"
     forms = "pytest tests, with --tests"
     family = Family.TESTS

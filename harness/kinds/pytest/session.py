@@ -16,6 +16,8 @@ from harness.results import Outcome, Result, Stage
 
 
 class Session:
+    """A handle on the process in which pytest has collected one file."""
+
     def __init__(self, file: str, ini: str) -> None:
         self._file = file
         self._channel, theirs = Pipe()

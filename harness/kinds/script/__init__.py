@@ -19,6 +19,8 @@ from harness.results import Result
 
 
 class ScriptKind(Kind):
+    """The kind of Python scripts that call TVM themselves."""
+
     name = script_case.KIND
     forms = "a Python script, an issue saved as Markdown, a zip or tar archive of any case"
     family = Family.SCRIPTS

@@ -59,6 +59,8 @@ class _Bridged:
 
 @dataclass(frozen=True)
 class Execution:
+    """One run of a script: its result, the requirement that it missed if any, and its process."""
+
     result: Result
     unmet: UnmetRequirement | None
     finished: FinishedProcess

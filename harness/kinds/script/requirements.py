@@ -57,7 +57,7 @@ _GPU = UnmetRequirement("a GPU")
 
 
 class RequirementWatcher:
-    """Watches what a script asks for, since it may well catch the exception and exit with 0."""
+    """A monitor of what a script asks for, since it may well catch the exception and exit with 0."""
 
     def __init__(self, script: Path) -> None:
         self._script = _ScriptSyntax(script)

@@ -28,6 +28,8 @@ def reference(inputs):
 
 
 class TfliteKind(StaticShapesKind):
+    """The kind of TFLite models."""
+
     name = "tflite"
     forms = "a .tflite model"
     frontend = r"rela[xy]/frontend/tflite"

@@ -16,11 +16,13 @@ _DTYPES = {name: np.dtype(name) for name in TYPES if name in np.sctypeDict}
 
 
 class DamagedError(Exception):
-    """The message says what is wrong with the file."""
+    """The error that a file is no whole TFLite model. The message says what is wrong."""
 
 
 @dataclass(frozen=True)
 class Tensor:
+    """A tensor's declaration, without its data."""
+
     name: str
     type_name: str
     shape: tuple[int, ...]
@@ -37,6 +39,8 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Operator:
+    """An operator with its operands, and without its options."""
+
     name: str
     inputs: tuple[int, ...]  # tensors' numbers, and -1 for one that is left out
     outputs: tuple[int, ...]
@@ -44,6 +48,8 @@ class Operator:
 
 @dataclass(frozen=True)
 class Subgraph:
+    """A graph of operators, which refer to its tensors by number."""
+
     tensors: list[Tensor]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
@@ -52,6 +58,8 @@ class Subgraph:
 
 @dataclass(frozen=True)
 class Outline:
+    """The structure of a TFLite model, without its weights."""
+
     subgraphs: list[Subgraph]  # the first is the model, and the others are bodies of control flow
     aliases: dict[int, str]  # the signature's names for the model's inputs and outputs
 

@@ -18,6 +18,8 @@ _NAMES = {runtime.REFERENCE: "LiteRT", runtime.OPTIMISED: "LiteRT (optimised ker
 
 
 class TfliteSubject(Subject):
+    """A TFLite model under test, with LiteRT as its reference."""
+
     def __init__(self, case: Frozen) -> None:
         self._content = case.model
         self._feeds: list[dict[str, Array]] = [tensors.decode(item.inputs) for item in case.data_sets]

@@ -33,6 +33,8 @@ class Model(torch.nn.Module):
 
 
 class TorchKind(ModelKind):
+    """The kind of torch modules, each in a case.py."""
+
     name = "torch"
     forms = "a case.py with a torch module"
     frontend = r"rela[xy]/frontend/(torch/|pytorch)"

@@ -31,7 +31,7 @@ _MOVES = frozenset(
 
 
 class TorchSubject(Subject):
-    """Each use thaws the module anew: running it may change its buffers and its inputs."""
+    """A torch module under test. Each use thaws it anew, as a run may change its buffers and inputs."""
 
     def __init__(self, case: Frozen) -> None:
         self._case = case

@@ -16,6 +16,8 @@ from harness.results import Result
 
 
 class TvmScriptKind(Kind):
+    """The kind of Relax and TIR modules that are written in TVMScript."""
+
     name = module_case.KIND
     forms = "a .py with a TVMScript module"
     isolation: Isolation = "fork"

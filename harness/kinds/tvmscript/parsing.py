@@ -28,6 +28,8 @@ _USUAL_NAMES = ("mod", "Module", "module")
 
 @dataclass(frozen=True)
 class ParsedModule:
+    """An IRModule with its entry function, and the get_inputs() and reference() of its file."""
+
     module: Any
     entry: str
     get_inputs: Callable[[], Any] | None

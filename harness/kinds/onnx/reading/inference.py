@@ -32,6 +32,8 @@ _REFUSALS = (
 
 
 class ShapeInference:
+    """ONNX's shape inference over one model, with an index of its constants and of each value's uses."""
+
     def __init__(self, model: onnx.ModelProto) -> None:
         self._model = _light(model)
         self.graph = graph = self._model.graph

@@ -15,7 +15,7 @@ _Layout = dict[str, tuple[int | str, ...]]  # by input: sizes, and a symbol for 
 
 
 class NoValidInputsError(Exception):
-    """Valid inputs cannot be made up. The message says why."""
+    """The error that valid inputs cannot be made up. The message says why."""
 
 
 def choose(

@@ -14,6 +14,8 @@ Feed = dict[str, Array]
 
 @dataclass(frozen=True)
 class ImportedModel:
+    """A model that a script gave to one of TVM's frontends, and how to make a case of it."""
+
     ports: Sequence[Port]  # its inputs, in the order of the compiled function's parameters
     freeze: Callable[[Feed], Frozen]
     make_up: Callable[[], Feed]

@@ -13,7 +13,7 @@ MOST_FEEDS = 16  # of one model
 
 
 class InputSource(IntEnum):
-    """Where a model's inputs came from. The best that there is counts."""
+    """The origin of a model's inputs. The highest that there is counts."""
 
     MADE_UP = 0
     FITTING = 1  # given to another model with the same signature
@@ -30,6 +30,8 @@ _NOTES = {
 
 @dataclass(frozen=True)
 class CapturedModel:
+    """A script's model with one set of inputs, as a case."""
+
     model: str  # names one model of the script
     source: InputSource
     case: Frozen  # with one data set
@@ -37,6 +39,8 @@ class CapturedModel:
 
 @dataclass(frozen=True)
 class MissedModel:
+    """A model or a set of inputs that could not be captured, and the reason."""
+
     model: str
     why: str
 
