@@ -24,7 +24,9 @@ class InputSource(IntEnum):
 _NOTES = {
     InputSource.MADE_UP: "the script gave its model no inputs, so they were made up",
     InputSource.FITTING: "the inputs are those that the script gave to another model",
-    InputSource.REFERENCE: "the script gave TVM no inputs, so these are the ones that it gave to the framework",
+    InputSource.REFERENCE: (
+        "the script gave TVM no inputs, so these are the ones that it gave to the framework"
+    ),
 }
 
 
