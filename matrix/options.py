@@ -1,6 +1,7 @@
-"""The options that several commands share."""
+"""The options that several commands share.
 
-from __future__ import annotations
+Annotations are not postponed here: Cyclopts would look those of inherited fields up in the subclass's module.
+"""
 
 import re
 from collections.abc import Sequence
@@ -42,6 +43,8 @@ OutPath = Annotated[Path, Parameter(converter=_out_path)]
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class Confinement:
+    """The options that widen or lift the sandbox of the local engine."""
+
     allow_read: list[str] = field(default_factory=list)
     """A file or folder outside the cell that code on the local engine may read."""
     allow_write: list[str] = field(default_factory=list)
@@ -69,7 +72,31 @@ class Confinement:
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class Selection(Confinement):
+class WorkspaceOptions:
+    """The options that choose the configuration, the engine and how much is shown."""
+
+    engine: EngineName = "auto"
+    """What runs the cells. auto takes Docker where a daemon answers."""
+    config: Path | None = None
+    """Your configuration, laid over the built-in one."""
+    verbose: bool = False
+    """Show all that the workers print."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ConfinedOptions(Confinement, WorkspaceOptions):
+    """The options of a command that may run a user's code."""
+
+    def workspace(self) -> Workspace:
+        return self.open_workspace(self.config, self.engine, verbose=self.verbose)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class Selection(ConfinedOptions):
+    """The options that select cells and cases."""
+
     cell: list[str] = field(default_factory=list)
     """Cells by name or pattern, such as 'tvm27-*'."""
     suite: list[str] = field(default_factory=list)
@@ -82,15 +109,6 @@ class Selection(Confinement):
     """relax.transform passes to apply, as in FoldConstant,FuseOps. The model without them is a reference."""
     k: Annotated[list[str], Parameter(name="-k")] = field(default_factory=list)
     """Only the cases whose id holds this text."""
-    engine: EngineName = "auto"
-    """What runs the cells. auto takes Docker where a daemon answers."""
-    config: Path | None = None
-    """Your configuration, laid over the built-in one."""
-    verbose: bool = False
-    """Show all that the workers print."""
-
-    def workspace(self) -> Workspace:
-        return self.open_workspace(self.config, self.engine, verbose=self.verbose)
 
     def cases(self, catalog: Catalog) -> list[Case]:
         tests = pytest_cases.read(self.tests)

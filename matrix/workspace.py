@@ -50,9 +50,8 @@ class Workspace:
         self._announced: set[str] = set()  # layers
 
     @staticmethod
-    def open(config: Path | None, engine: EngineName = "auto", *, verbose: bool = False) -> Workspace:
-        """How every command that needs cells begins."""
-        return Workspace(load(config), engine, verbose=verbose)
+    def open(config: Path | None, engine: EngineName = "auto") -> Workspace:
+        return Workspace(load(config), engine)
 
     @contextmanager
     def alone(self) -> Iterator[None]:

@@ -7,23 +7,14 @@ from pathlib import Path
 from harness.cases import Family
 from harness.kinds import KINDS
 from matrix.cases.catalog import Catalog
-from matrix.engines.choice import EngineName
 from matrix.errors import UsageError
-from matrix.options import Confinement, OutPath
+from matrix.options import ConfinedOptions, OutPath
 from matrix.reproducer import folder
 from matrix.running.pool import RunnerPool
 from reports.text.wording import count, listing
 
 
-def capture(
-    *,
-    case: Path,
-    out: OutPath,
-    config: Path | None = None,
-    engine: EngineName = "auto",
-    verbose: bool = False,
-    confinement: Confinement = Confinement(),
-) -> int:
+def capture(*, case: Path, out: OutPath, options: ConfinedOptions = ConfinedOptions()) -> int:
     """
     Parameters
     ----------
@@ -31,15 +22,13 @@ def capture(
         A script, a saved issue, or an archive of one.
     out
         A new or empty folder. It becomes the case, or holds one for each model.
-    config
-        Your configuration, laid over the built-in one.
-    engine
+    options.engine
         What runs the script. auto takes Docker where a daemon answers.
-    verbose
+    options.verbose
         Show all that the script prints.
     """
     folder.require_unused(out)
-    workspace = confinement.open_workspace(config, engine, verbose=verbose)
+    workspace = options.workspace()
     with RunnerPool(workspace) as pool:
         cases = Catalog(pool).select(paths=[case])
     if [KINDS[each.kind].family for each in cases] != [Family.SCRIPTS]:

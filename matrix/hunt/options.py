@@ -9,13 +9,12 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from harness.results import Mode
-from matrix.engines.choice import EngineName
-from matrix.options import OutPath
+from matrix.options import OutPath, WorkspaceOptions
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class HuntOptions:
+class HuntOptions(WorkspaceOptions):
     cell: list[str]
     """Cells by name or pattern. Each also runs with the fusing pipeline, where it has one."""
     graphs: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=100_000))]
@@ -36,9 +35,3 @@ class HuntOptions:
     """Workers at once. By default, as many as the cores and the memory allow."""
     out: OutPath = Path("hunt")
     """A new or empty folder for the report and the findings."""
-    config: Path | None = None
-    """Your configuration, laid over the built-in one."""
-    engine: EngineName = "auto"
-    """What runs the cells. auto takes Docker where a daemon answers."""
-    verbose: bool = False
-    """Show all that the workers print."""

@@ -8,13 +8,12 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from matrix.engines.choice import EngineName
-from matrix.options import Confinement, OutPath, Passes
+from matrix.options import ConfinedOptions, OutPath, Passes
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class ReduceOptions(Confinement):
+class ReduceOptions(ConfinedOptions):
     cell: str
     """The cell in which the case fails."""
     case: Path | None = None
@@ -33,9 +32,3 @@ class ReduceOptions(Confinement):
     """Your built TVM tree, in place of the stack's TVM in --cell."""
     out: OutPath = Path("reduced")
     """A new or empty folder for the reduced case and its reproducer."""
-    config: Path | None = None
-    """Your configuration, laid over the built-in one."""
-    engine: EngineName = "auto"
-    """What runs the cells. auto takes Docker where a daemon answers."""
-    verbose: bool = False
-    """Show all that the workers print."""

@@ -20,7 +20,7 @@ from reports.text import wording
 def reduce(options: ReduceOptions) -> bool:
     """Returns whether the case fails, and so was reduced."""
     folder.require_unused(options.out)
-    workspace = options.open_workspace(options.config, options.engine, verbose=options.verbose)
+    workspace = options.workspace()
     cell = workspace.one_cell(options.cell)
     if options.tree:
         (cell,) = placing.cells(workspace, [cell.id], options.tree)
