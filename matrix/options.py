@@ -19,10 +19,14 @@ from matrix import config as configuration
 from matrix.cases import pytest_cases
 from matrix.cases.catalog import Catalog
 from matrix.cases.naming import named_ids
+from matrix.cells.cell import Cell
 from matrix.engines.choice import EngineName
 from matrix.errors import UsageError
+from matrix.running import planning
+from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy
 from matrix.workspace import Workspace
+from reports.text.wording import listing
 
 
 def _out_path(_: type, tokens: Sequence[Token]) -> Path:
@@ -116,6 +120,39 @@ class Selection(ConfinedOptions):
 
     def named(self, cases: Sequence[Case], workspace: Workspace) -> tuple[str, ...]:
         return named_ids(cases, workspace.config, self.k, self.tests)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class OneCaseOptions(ConfinedOptions):
+    """The options that name one case, and the cell in which it fails."""
+
+    cell: str
+    """The cell in which the case fails."""
+    case: Path | None = None
+    """Your own case: a model, a case.py, a script, or a folder."""
+    suite: str | None = None
+    """The suite that holds the case."""
+    k: Annotated[str | None, Parameter(name="-k")] = None
+    """The case's id, or a part of it that no other has."""
+    passes: Passes = ()
+    """relax.transform passes to apply, as in FoldConstant,FuseOps."""
+
+    def select(self, pool: RunnerPool, cell: Cell, test: str | None = None) -> Case:
+        catalog = Catalog(pool, [cell])
+        case, *others = catalog.select(
+            [self.suite] if self.suite else [],
+            [self.case] if self.case else [],
+            [self.k] if self.k else [],
+            pytest_cases.read([test] if test else []),
+        )
+        if others:
+            names = listing([each.id for each in (case, *others)], limit=3)
+            raise UsageError(f"this command takes one case, and this selects {names}. Give -k a whole id.")
+        (case,) = catalog.with_passes([case], self.passes)
+        if not planning.applies(case, cell):
+            raise UsageError(f"{case.id} does not apply to {cell.id}. Choose a cell that runs it.")
+        return case
 
 
 @Parameter(name="*")

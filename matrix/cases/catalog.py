@@ -19,9 +19,7 @@ from matrix.cases.pytest_cases import SelectedFile
 from matrix.cells.cell import Cell
 from matrix.config import Config
 from matrix.errors import UsageError, unknown
-from matrix.running import planning
 from matrix.running.pool import RunnerPool
-from reports.text.wording import listing
 
 _SUITE_FOLDERS = Path(harness.__file__).parent / "suites"
 
@@ -128,28 +126,6 @@ class Catalog:
         chosen = self.with_passes(chosen, passes)
         _require_each(required, [case.id for case in chosen], "--passes")
         return sorted(chosen, key=lambda case: case.id)
-
-    def select_one(
-        self,
-        suite: str | None,
-        path: Path | None,
-        word: str | None,
-        test: str | None,
-        passes: tuple[str, ...],
-    ) -> Case:
-        """The case of a command that takes one, for the catalog's one cell."""
-        (cell,) = self._cells
-        tests = pytest_cases.read([test] if test else [])
-        case, *others = self.select(
-            [suite] if suite else [], [path] if path else [], [word] if word else [], tests
-        )
-        if others:
-            names = listing([each.id for each in (case, *others)], limit=3)
-            raise UsageError(f"this command takes one case, and this selects {names}. Give -k a whole id.")
-        (case,) = self.with_passes([case], passes)
-        if not planning.applies(case, cell):
-            raise UsageError(f"{case.id} does not apply to {cell.id}. Choose a cell that runs it.")
-        return case
 
     def with_passes(self, cases: Sequence[Case], passes: tuple[str, ...]) -> list[Case]:
         return settings.with_passes(cases, passes, self._workspace.frozen)

@@ -2,19 +2,12 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
-
 from harness.cases import Files
 from harness.kinds import deciding_model
 from harness.results import Outcome, Result
-from matrix.cases.catalog import Catalog
-from matrix.engines.choice import EngineName
 from matrix.errors import BrokenError, UsageError
 from matrix.expectations import rules as expectations
-from matrix.options import Confinement, OutPath, Passes
+from matrix.options import OneCaseOptions, OutPath
 from matrix.reduce import needed_files
 from matrix.reduce.diagnosis import NodeLocator
 from matrix.reproducer import folder
@@ -25,52 +18,25 @@ from matrix.running.queues import CellQueue
 from matrix.running.scheduler import Policy, Scheduler
 
 
-def repro(
-    *,
-    cell: str,
-    out: OutPath,
-    case: Path | None = None,
-    tests: str | None = None,
-    suite: str | None = None,
-    k: Annotated[str | None, Parameter(name="-k")] = None,
-    passes: Passes = (),
-    config: Path | None = None,
-    engine: EngineName = "auto",
-    verbose: bool = False,
-    confinement: Confinement = Confinement(),
-) -> None:
+def repro(*, options: OneCaseOptions, out: OutPath, tests: str | None = None) -> None:
     """
     Parameters
     ----------
-    cell
-        The cell in which the case fails.
     out
         A new or empty folder for the reproducer.
-    case
-        Your own case: a model, a case.py, a script, or a folder.
     tests
         A pytest test, as FILE::TEST.
-    suite
-        The suite that holds the case.
-    k
-        The case's id, or a part of it that no other has.
-    passes
-        relax.transform passes to apply, as in FoldConstant,FuseOps.
-    config
-        Your configuration, laid over the built-in one.
-    engine
+    options.engine
         What runs the cell, unless the result cache has the answer.
-    verbose
-        Show all that the workers print.
     """
-    if not (case or tests or k):
+    if not (options.case or tests or options.k):
         raise UsageError("name the case: --case PATH, --tests FILE::TEST, or --suite NAME -k ID.")
     folder.require_unused(out)
-    workspace = confinement.open_workspace(config, engine, verbose=verbose)
+    workspace = options.workspace()
     known = expectations.load(workspace.config)
-    selected = workspace.one_cell(cell)
+    selected = workspace.one_cell(options.cell)
     with RunnerPool(workspace) as pool:
-        chosen = Catalog(pool, [selected]).select_one(suite, case, k, tests, passes)
+        chosen = options.select(pool, selected, tests)
         locator = NodeLocator(workspace, expected_too=True)
         (queue,) = Scheduler(pool, known.apply, Policy(), locator).run([selected], [chosen])
         result = _failing(queue, chosen.id)
@@ -86,7 +52,7 @@ def repro(
     folder.write(failure, out)
     workspace.progress.say(
         f"{result.case} in {result.cell}: {result.outcome}. {result.message}\n"
-        + folder.directions(failure, out, config)
+        + folder.directions(failure, out, options.config)
     )
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import ExitStack
 from dataclasses import replace
 
-from matrix.cases.catalog import Catalog
 from matrix.cells.cell import Cell
 from matrix.errors import BrokenError
 from matrix.reduce.options import ReduceOptions
@@ -26,7 +25,7 @@ def reduce(options: ReduceOptions) -> bool:
         (cell,) = placing.cells(workspace, [cell.id], options.tree)
     control = _control_cell(workspace, cell, options)
     with RunnerPool(workspace) as pool, ExitStack() as runners:
-        case = Catalog(pool, [cell]).select_one(options.suite, options.case, options.k, None, options.passes)
+        case = options.select(pool, cell)
         session = ReduceSession(pool, runners, cell, case)
         if not session.result.outcome.against_tvm:
             workspace.progress.say(
