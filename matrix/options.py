@@ -157,21 +157,36 @@ class OneCaseOptions(ConfinedOptions):
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(Selection):
+class SchedulingOptions:
+    """The options that say how a batch of cases is run, and which outcomes are known."""
+
     mode: Mode = Mode.FULL
     """cross compiles AArch64 kernels with the x86-64 TVM, and emulates only their run."""
-    tree: list[Path] = field(default_factory=list)
-    """Your built TVM tree, in place of the stack's TVM. One for each architecture."""
     shard: str = "1/1"
     """I/N: the Ith of N even parts of the cases."""
-    no_cache: bool = False
-    """Run again what the result cache holds."""
-    no_confirm: bool = False
-    """Do not repeat unexpected outcomes. For a first survey."""
     expectations: list[Path] = field(default_factory=list)
     """More expectations: a file, or a folder of them."""
     jobs: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None
     """Workers at once. By default, as many as the cores and the memory allow."""
+
+    def shard_numbers(self) -> tuple[int, int]:
+        found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", self.shard)
+        if not found or not 1 <= int(found[1]) <= int(found[2]):
+            raise UsageError(f"--shard {self.shard!r} is not I/N with I from 1 to N. Write it as in 2/4.")
+        return int(found[1]), int(found[2])
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(SchedulingOptions, Selection):
+    """The options of `tvm-matrix run`, which `verify` and `track` take too."""
+
+    tree: list[Path] = field(default_factory=list)
+    """Your built TVM tree, in place of the stack's TVM. One for each architecture."""
+    no_cache: bool = False
+    """Run again what the result cache holds."""
+    no_confirm: bool = False
+    """Do not repeat unexpected outcomes. For a first survey."""
     plan: Path | None = None
     """A folder from `tvm-matrix plan`: take the cases, already frozen, from there."""
     out: OutPath = Path("out")
@@ -179,13 +194,3 @@ class RunOptions(Selection):
 
     def policy(self) -> Policy:
         return Policy(self.mode, not self.no_cache, not self.no_confirm, self.jobs)
-
-    def shard_numbers(self) -> tuple[int, int]:
-        return shard_numbers(self.shard)
-
-
-def shard_numbers(shard: str) -> tuple[int, int]:
-    found = re.fullmatch(r"(\d{1,6})/(\d{1,6})", shard)
-    if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise UsageError(f"--shard {shard!r} is not I/N with I from 1 to N. Write it as in 2/4.")
-    return int(found[1]), int(found[2])

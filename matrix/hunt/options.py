@@ -8,13 +8,14 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
-from harness.results import Mode
-from matrix.options import OutPath, WorkspaceOptions
+from matrix.options import OutPath, SchedulingOptions, WorkspaceOptions
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
-class HuntOptions(WorkspaceOptions):
+class HuntOptions(SchedulingOptions, WorkspaceOptions):
+    """The options of `tvm-matrix hunt`."""
+
     cell: list[str]
     """Cells by name or pattern. Each also runs with the fusing pipeline, where it has one."""
     graphs: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=100_000))]
@@ -25,13 +26,7 @@ class HuntOptions(WorkspaceOptions):
     """An ONNX operator to leave out, besides those that a selected cell lacks. May be repeated."""
     shard: str = "1/1"
     """I/N: the Ith of N even parts of the graphs."""
-    mode: Mode = Mode.FULL
-    """cross compiles AArch64 kernels with the x86-64 TVM, and emulates only their run."""
     timeout: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=3600))] = 20
     """Seconds for one stage of one graph, natively. These graphs take under one."""
-    expectations: list[Path] = field(default_factory=list)
-    """More expectations: a file, or a folder of them."""
-    jobs: Annotated[int | None, Parameter(validator=validators.Number(gte=1, lte=1024))] = None
-    """Workers at once. By default, as many as the cores and the memory allow."""
     out: OutPath = Path("hunt")
     """A new or empty folder for the report and the findings."""

@@ -19,7 +19,6 @@ from matrix.hunt import findings, steering
 from matrix.hunt.findings import Finding
 from matrix.hunt.options import HuntOptions
 from matrix.hunt.triage import Triage
-from matrix.options import shard_numbers
 from matrix.reduce.session import CASE
 from matrix.reproducer import folder
 from matrix.running.pool import RunnerPool
@@ -32,7 +31,7 @@ from reports.text import terminal, wording
 
 def hunt_among(generate: Callable[[int, int, Collection[str]], Frozen], options: HuntOptions) -> int:
     """`generate` makes a graph from the seed, its number and the operators to avoid."""
-    shard, shards = shard_numbers(options.shard)
+    shard, shards = options.shard_numbers()
     folder.require_unused(options.out)
     settings = msgspec.structs.replace(config.load(options.config), timeout=options.timeout)
     workspace = Workspace(settings, options.engine, verbose=options.verbose)
