@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -143,17 +142,11 @@ class Workspace:
 
     def build_each(self, wanted: Sequence[Cell], mode: Mode, built: Callable[[Cell, str], None]) -> None:
         """In this order. `built` hears of each cell, and why it failed if it did. That spares the others."""
-        waiting = deque(dict.fromkeys(wanted))
 
-        def work(_: int) -> None:
-            while True:
-                try:
-                    cell = waiting.popleft()
-                except IndexError:
-                    return
-                built(cell, self._problem_in_building(cell, mode))
+        def build(cell: Cell) -> None:
+            built(cell, self._problem_in_building(cell, mode))
 
-        threads.run_all(work, range(min(_BUILDERS, len(waiting))))
+        threads.run_all(build, list(dict.fromkeys(wanted)), at_once=_BUILDERS)
 
     def _problem_in_building(self, cell: Cell, mode: Mode) -> str:
         try:

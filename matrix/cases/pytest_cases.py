@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import difflib
-from collections import deque
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -84,16 +82,14 @@ def collect(
     if not cells:
         raise UsageError("tests need a tree of the cell's own architecture. Add one, or select its cell.")
     found: dict[tuple[Cell, Path], list[Case]] = {}
-    waiting = deque(sorted(cells, key=lambda cell: cell.arch == pool.workspace.engine(cell.arch).arch))
 
-    def work(_: int) -> None:
-        with suppress(IndexError):
-            while cell := waiting.popleft():
-                for file in files:
-                    found[cell, file.path] = preparer.collect(file.draft, str(file.path), cell)
+    def collect_in(cell: Cell) -> None:
+        for file in files:
+            found[cell, file.path] = preparer.collect(file.draft, str(file.path), cell)
 
-    slots = min(len(cells), *(pool.workspace.engine(cell.arch).cpus for cell in cells))
-    threads.run_all(work, range(slots), stop=pool.interrupt)
+    emulated_first = sorted(cells, key=lambda cell: cell.arch == pool.workspace.engine(cell.arch).arch)
+    cpus = min(pool.workspace.engine(cell.arch).cpus for cell in cells)
+    threads.run_all(collect_in, emulated_first, stop=pool.interrupt, at_once=cpus)
     return [
         case for file in files for case in _merged(file, {cell: found[cell, file.path] for cell in cells})
     ]

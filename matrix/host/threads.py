@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import threading
-import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -14,51 +13,52 @@ _GRACE_SECONDS = 6  # GitHub kills a cancelled step after about ten
 
 
 def run_all(
-    function: Callable[[T], None], items: Iterable[T], stop: Callable[[], None] | None = None
+    function: Callable[[T], None],
+    items: Sequence[T],
+    stop: Callable[[], None] | None = None,
+    *,
+    at_once: int | None = None,
 ) -> None:
-    """Call the function on each item at once, and raise the first exception.
+    """Call the function on each item, in order and `at_once` or all at a time, and raise the first exception.
 
     On an interrupt, `stop` asks the calls to end, and they get a moment to clean up.
     """
-    errors: list[Exception] = []
+    waiting = iter(items)
 
-    def call(item: T, done: threading.Event) -> None:
-        try:
+    def work() -> None:
+        for item in waiting:
             function(item)
-        except Exception as error:
-            errors.append(error)
-        finally:
-            done.set()
 
-    calls = [(item, threading.Event()) for item in items]
+    workers: list[futures.Future[None]] = []
     try:
-        for arguments in calls:
-            threading.Thread(target=call, args=arguments, daemon=True).start()
-        for _, done in calls:
-            done.wait()
+        workers.extend(_start(work) for _ in items[:at_once])
+        ended = list(futures.as_completed(workers))
     except KeyboardInterrupt:
         if stop:
             stop()
-            deadline = time.monotonic() + _GRACE_SECONDS
-            for _, done in calls:
-                done.wait(deadline - time.monotonic())
+            futures.wait(workers, _GRACE_SECONDS)
         raise
-    if errors:
-        raise errors[0]
+    for worker in ended:
+        worker.result()
 
 
 @contextmanager
 def alongside(function: Callable[[], None]) -> Iterator[None]:
     """Call the function during the `with`, whose end waits for it and raises what it raised."""
-    ended: Future[None] = Future()
+    call = _start(function)
+    yield
+    call.result()
+
+
+def _start(function: Callable[[], None]) -> futures.Future[None]:
+    ended: futures.Future[None] = futures.Future()
 
     def call() -> None:
         try:
             function()
             ended.set_result(None)
-        except Exception as error:
+        except BaseException as error:
             ended.set_exception(error)
 
     threading.Thread(target=call, daemon=True).start()
-    yield
-    ended.result()
+    return ended
