@@ -6,9 +6,8 @@ import hashlib
 import os
 import shutil
 import subprocess
-import threading
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -140,8 +139,8 @@ class Store:
             for copy in layer.copies:
                 _copy(copy, root / copy.name)
             if layer.pins:
-                with _watching(staging, step):
-                    _install(layer, staging)
+                step.show(_growth_of_disk(self.folder))
+                _install(layer, staging)
             for name, target in layer.links:
                 (root / name).parent.mkdir(parents=True, exist_ok=True)
                 (root / name).symlink_to(target)
@@ -220,21 +219,10 @@ def _compile_bytecode(python_root: Path, layer: Layer, root: Path) -> None:
             raise BrokenError(f"Python {layer.python} does not run on this machine: {error.output}") from None
 
 
-@contextmanager
-def _watching(folder: Path, step: Progress.Step) -> Iterator[None]:
-    """Show how much has arrived, which neither installer reports."""
-    done = threading.Event()
+def _growth_of_disk(folder: Path) -> Callable[[], str]:
+    """Tells how much has arrived, which neither installer reports."""
     before = shutil.disk_usage(folder).used
-
-    def watch() -> None:
-        while not done.wait(1):
-            step.show(f"{gigabytes(max(0, shutil.disk_usage(folder.parent).used - before))} written")
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield
-    finally:
-        done.set()
+    return lambda: f"{gigabytes(max(0, shutil.disk_usage(folder).used - before))} written"
 
 
 def _survey(root: Path) -> Iterator[tuple[str, tuple[int, int, int]]]:

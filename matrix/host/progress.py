@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -19,14 +19,16 @@ class Progress:
     @dataclass(eq=False)
     class Step:
         title: str
-        state: str = ""
+        state: str | Callable[[], str] = ""
         started: float = field(default_factory=time.monotonic)
 
-        def show(self, state: str) -> None:
+        def show(self, state: str | Callable[[], str]) -> None:
+            """A function is asked each time that the step is drawn."""
             self.state = state
 
         def __str__(self) -> str:
-            doing = f"{self.title}: {self.state}" if self.state else self.title
+            state = self.state() if callable(self.state) else self.state
+            doing = f"{self.title}: {state}" if state else self.title
             return _printable(f"{doing} ({time.monotonic() - self.started:.0f} s)")
 
     def __init__(self, console: Console | None = None) -> None:

@@ -100,7 +100,7 @@ class Tally:
         self._work = sum(queue.remaining() for queue in queues)
         self._started = time.monotonic()
 
-    def __str__(self) -> str:
+    def describe(self) -> str:
         done = sum(len(queue.results) for queue in self._queues) - self._cached
         parts = [f"{done} of {self._total}"]
         if active := [queue.cell.id for queue in self._queues if queue.runners]:

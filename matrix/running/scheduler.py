@@ -14,7 +14,6 @@ from matrix.cells.cell import Cell
 from matrix.engines import Engine
 from matrix.errors import BrokenError, from_system
 from matrix.host import threads
-from matrix.host.progress import Progress
 from matrix.running import planning, result_cache
 from matrix.running.confirm import PROOF, confirm, deciding_mode
 from matrix.running.pool import RunnerPool
@@ -119,7 +118,8 @@ class Scheduler:
             if busy:
                 self._workspace.check_space([queue.cell for queue in busy], self._policy.mode)
                 with self._workspace.progress.step(title) as step:
-                    self._run_all(busy, step)
+                    step.show(Tally(busy).describe)
+                    self._run_all(busy)
         except KeyboardInterrupt:
             self.interrupted = True
             self._workspace.progress.say(
@@ -129,17 +129,12 @@ class Scheduler:
                 if queue.due - queue.results.keys():
                     queue.info = replace(queue.info, problem="The run was interrupted.")
 
-    def _run_all(self, queues: list[CellQueue], step: Progress.Step) -> None:
+    def _run_all(self, queues: list[CellQueue]) -> None:
         """Each cell is served as soon as it is built."""
-        tally = Tally(queues)
-
-        def show() -> None:
-            step.show(str(tally))
 
         def serve(engine: Engine) -> None:
             while queue := self._choose([queue for queue in queues if queue.engine is engine]):
-                self._drain(queue, show)
-                show()
+                self._drain(queue)
 
         engines = {id(queue.engine): queue.engine for queue in queues}.values()
         slots = [engine for engine in engines for _ in range(self._slots(engine))]
@@ -177,10 +172,9 @@ class Scheduler:
                 self._lock.wait()
             return None
 
-    def _drain(self, queue: CellQueue, show: Callable[[], None]) -> None:
+    def _drain(self, queue: CellQueue) -> None:
         try:
             with self._pool.lend(queue.cell, queue.mode, keep=self._policy.keep_warm) as runner:
-                show()
                 info = runner.describe(queue.mode)
                 self._cache.describe(self._key(queue, frozenset()), info)
                 queue.info = replace(info, problem=queue.info.problem)
@@ -193,7 +187,6 @@ class Scheduler:
                     )
                     key = self._key(queue, planning.layers_of([job.case]))
                     self._cache.put(key, job.case.digest, result, unconfirmed=unconfirmed)
-                    show()
         except BrokenError as error:
             self._give_up(queue, str(error))
         except OSError as error:
