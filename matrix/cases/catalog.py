@@ -19,6 +19,7 @@ from matrix.cases.pytest_cases import SelectedFile
 from matrix.cells.cell import Cell
 from matrix.config import Config
 from matrix.errors import UsageError, unknown
+from matrix.running import planning
 from matrix.running.pool import RunnerPool
 
 _SUITE_FOLDERS = Path(harness.__file__).parent / "suites"
@@ -94,10 +95,7 @@ class Catalog:
             asked = {name: settings_file.read(files[name], KINDS[files[name].kind].settings) for name in read}
         own = {name: found.kind for name, found in read.items() if not offers[name].is_built_in}
         confinement.require(self._workspace, self._cells, own | _kinds_of(tests))
-        unfinished = [*read.values(), *(file.draft for file in tests)]
-        needed_layers = {
-            layer for found in unfinished for layer in (*KINDS[found.kind].layers, *found.layers)
-        }
+        needed_layers = planning.layers_of([*read.values(), *(file.draft for file in tests)])
         whole = [] if words else {*suites, *(offer.suite for offer in offers.values())}
         needed_layers |= {layer for suite in whole for layer in self._generated.get(suite, ())}
         with self._preparer(needed_layers, freezing=bool(suites or paths)) as preparer:
@@ -135,10 +133,7 @@ class Catalog:
         if not files:
             return []
         confinement.require(self._workspace, self._cells, _kinds_of(files))
-        needed_layers = {
-            layer for file in files for layer in (*KINDS[file.draft.kind].layers, *file.draft.layers)
-        }
-        with self._preparer(needed_layers, freezing=False) as preparer:
+        with self._preparer(planning.layers_of(file.draft for file in files), freezing=False) as preparer:
             return pytest_cases.collect(files, self._cells, preparer, self._pool)
 
     def kinds(self, suites: Sequence[str]) -> dict[str, str]:

@@ -34,6 +34,7 @@ from matrix.cells.cell import Cell
 from matrix.errors import BrokenError
 from matrix.host.files import key_of, write_atomically
 from matrix.host.progress import Progress
+from matrix.running import planning
 from matrix.running.connection import Answer
 from matrix.running.pool import RunnerPool
 from matrix.running.runner import CellRunner, group_of
@@ -112,7 +113,7 @@ class CasePreparer(ExitStack):
         """A draft's cases, as the preparing cell or the given one finds them. Raises CaseError."""
         store = self.workspace.frozen
         store.add_bundle(draft.bundle)
-        needed = (*KINDS[draft.kind].layers, *draft.layers)
+        needed = planning.layers_of([draft])
         index = self._index(self._key_of_draft(draft, cell and cell.with_layers(needed)))
         if self._use_cache and index.cases and all(map(store.holds, index.cases.values())):
             return list(index.cases.values())

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from harness import pass_calls
 from harness.case_settings import CaseSettings
 from harness.cases import Api, DataSet, Files, Frozen
-from harness.kinds import KINDS
 from harness.results import BuildName, Result
 from matrix.cells.cell import Cell
 from matrix.config import Config
+from matrix.running import planning
 from reports.run import CellInfo
 
 
@@ -43,7 +43,7 @@ class Failure:
     @property
     def layers(self) -> list[str]:
         """The optional ones that the case needs."""
-        return sorted({*KINDS[self.case.kind].layers, *self.case.layers})
+        return sorted(planning.layers_of([self.case]))
 
     @property
     def data_sets(self) -> dict[int, DataSet]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from harness.cases import Api, Case
+from harness.cases import Api, Case, Draft, Frozen
 from harness.kinds import KINDS
 from matrix.cells.cell import Cell
 from reports.run import Plan
@@ -18,7 +18,8 @@ def applies(case: Case, cell: Cell) -> bool:
     return can_run and (not case.cells or cell.id in case.cells)
 
 
-def layers_of(cases: Iterable[Case]) -> frozenset[str]:
+def layers_of(cases: Iterable[Case | Draft | Frozen]) -> frozenset[str]:
+    """The optional layers that they need."""
     return frozenset(name for case in cases for name in (*KINDS[case.kind].layers, *case.layers))
 
 
