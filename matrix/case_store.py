@@ -11,7 +11,7 @@ from harness import messages
 from harness.case_settings import CaseSettings
 from harness.cases import MADE_UP, Bundle, Case, Frozen
 from matrix.errors import BrokenError
-from matrix.host.files import write_atomically
+from matrix.host.files import sha256_of, write_atomically
 
 
 class CaseStore:
@@ -83,10 +83,7 @@ class CaseStore:
         return digest
 
     def _has(self, digest: str) -> bool:
-        if not (self.folder / digest).is_file():
-            return False
-        with (self.folder / digest).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == digest
+        return (self.folder / digest).is_file() and sha256_of(self.folder / digest) == digest
 
     def _file(self, digest: str, what: str) -> Path:
         if not self._has(digest):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
 import subprocess
@@ -22,7 +21,7 @@ from matrix.cells.layer import Copy, Layer
 from matrix.config import Config
 from matrix.errors import SPACE_REMEDY, BrokenError
 from matrix.host import machine, processes
-from matrix.host.files import gigabytes, size_of
+from matrix.host.files import gigabytes, sha256_of, size_of
 from matrix.host.progress import Progress
 
 RESERVE = 1_000_000_000  # bytes that a build leaves free
@@ -165,9 +164,8 @@ def _copy(copy: Copy, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copyfile(copy.source, target)
     target.chmod(0o755)
-    with target.open("rb") as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != copy.sha256:
-            raise BrokenError(f"{copy.source} changed while it was read. Let its build end, and try again.")
+    if sha256_of(target) != copy.sha256:
+        raise BrokenError(f"{copy.source} changed while it was read. Let its build end, and try again.")
 
 
 def _install(layer: Layer, staging: Path) -> None:

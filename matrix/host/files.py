@@ -24,6 +24,11 @@ def key_of(*parts: Any) -> str:
     return hashlib.sha256(msgspec.msgpack.encode(parts, order="deterministic")).hexdigest()[:16]
 
 
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def read_tree(folder: Path) -> dict[str, bytes]:
     """The files below a folder by relative path, bytecode aside."""
     paths = (

@@ -7,7 +7,6 @@ import pytest
 
 from matrix.errors import UsageError
 from matrix.sources.tree import digests, layout, snapshot
-from matrix.sources.tree.digests import Digests
 from matrix.sources.tree.placing import Trees
 from tests.trees import laying_out
 from tests.trees.laying_out import LLVM
@@ -15,7 +14,7 @@ from tests.trees.laying_out import LLVM
 
 @pytest.fixture
 def read(tmp_path):
-    return lambda folder: snapshot.read_build(layout.read(folder), "3.11", (), Digests(tmp_path / "digests"))
+    return lambda folder: snapshot.read_build(layout.read(folder), "3.11", (), tmp_path / "digests")
 
 
 def test_a_tree_brings_what_it_links_and_a_glibc_that_is_new_enough(tree, read):

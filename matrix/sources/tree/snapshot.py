@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.cells.launch import LOADERS
+from matrix.cells.layer import Copy
 from matrix.errors import UsageError
 from matrix.sources.tree import elf, ffi
-from matrix.sources.tree.digests import Digests
+from matrix.sources.tree.digests import cached_sha256
 from matrix.sources.tree.elf import SharedLibrary
 from matrix.sources.tree.layout import COMPILER, OPTIONAL, RUNTIME, SINGLE, BuiltTree
 from matrix.sources.tree.linking import LIBC, Linker, MissingLibraryError
@@ -27,11 +28,11 @@ def take(workspace: Workspace, tree: BuiltTree, cell: Cell) -> Tree:
     """For a cell of this one's stack."""
     python = workspace.store.ensure(layers.python_layer(workspace.config, cell.stack.python, tree.arch))
     in_cell = {path.name for path in (python / "lib").glob("*.so*")}
-    build = read_build(tree, cell.stack.python, in_cell, Digests(workspace.store.folder))
+    build = read_build(tree, cell.stack.python, in_cell, workspace.store.folder)
     return Tree(build, tuple(sorted(tree.files.items())), str(tree.version))
 
 
-def read_build(tree: BuiltTree, python: str, in_cell: Collection[str], digests: Digests) -> Libraries:
+def read_build(tree: BuiltTree, python: str, in_cell: Collection[str], cache: Path) -> Libraries:
     linker = Linker(tree.arch, [tree.libraries], {*in_cell, ffi.LIBRARY})
     opened = _OPENED[tree.compiler]
     linked = linker.closure({name: _own(tree, name) for name, _ in opened})
@@ -60,12 +61,19 @@ def read_build(tree: BuiltTree, python: str, in_cell: Collection[str], digests: 
     return Libraries(
         tree.arch,
         opened,
-        tuple(digests.copy_of(own[name].path, name) for name in sorted(own)),
-        tuple(digests.copy_of(system[name].path, name) for name in sorted(system)),
+        _copies(own, cache),
+        _copies(system, cache),
         f"glibc/{LOADERS[tree.arch]}" if glibc else "",
         needs_ffi,
         own_ffi.files if own_ffi else (),
         tuple(notes),
+    )
+
+
+def _copies(libraries: Mapping[str, SharedLibrary], cache: Path) -> tuple[Copy, ...]:
+    paths = {name: libraries[name].path for name in sorted(libraries)}
+    return tuple(
+        Copy(name, cached_sha256(path, cache), path.stat().st_size, path) for name, path in paths.items()
     )
 
 
