@@ -17,7 +17,7 @@ from packaging.version import Version
 from matrix.cells.installers import network
 from matrix.cells.locks import GLIBC, Pin
 from matrix.config import Arch
-from matrix.errors import BrokenError, MatrixError, UsageError
+from matrix.errors import BrokenError, UsageError
 from matrix.host import processes
 
 
@@ -40,9 +40,9 @@ def resolve(
             # uv takes its preferences from the output file, and only this format needs no addresses.
             listing = Path(folder, "requirements.txt")
             listing.write_text("".join(f"{pin.name}=={pin.version}\n" for pin in prefer))
-            _uv([*command, "-o", str(listing)], requirements, only_from, UsageError)
+            _uv([*command, "-o", str(listing)], requirements, only_from)
             command += ["--constraints", str(listing)]
-        _uv([*command, "-o", str(output)], requirements, only_from, UsageError)
+        _uv([*command, "-o", str(output)], requirements, only_from)
         packages = tomllib.loads(output.read_text())["packages"]
     found = []
     for package in packages:
@@ -63,7 +63,7 @@ def newest(name: str, python: str, *, pre: bool) -> Version:
     unread = {"dependency-metadata": [{"name": name}]}  # so that nothing is downloaded, or built from source
     with tempfile.TemporaryDirectory() as folder:
         output = Path(folder, "pylock.toml")
-        _uv([*command, "-o", str(output)], [f"{name}>=0.dev0" if pre else name], "", UsageError, unread)
+        _uv([*command, "-o", str(output)], [f"{name}>=0.dev0" if pre else name], "", unread)
         return max(Version(package["version"]) for package in tomllib.loads(output.read_text())["packages"])
 
 
@@ -78,25 +78,14 @@ def install(
     own_files: Sequence[str] = (),
 ) -> None:
     """Install exactly these pins, checked by hash. `own_files` are wheels on disk that serve some of them."""
-    lines = [
-        f"{pin.name}=={pin.version} " + " ".join(f"--hash=sha256:{h}" for h in pin.sha256) for pin in pins
-    ]
+    on_disk = {str(parse_wheel_filename(file.name)[0]): file for file in map(Path, own_files)}
+    lines = []
+    for pin in pins:
+        source = f" @ {on_disk[pin.name].as_uri()}" if pin.name in on_disk else f"=={pin.version}"
+        lines.append(" ".join([pin.name + source, *(f"--hash=sha256:{each}" for each in pin.sha256)]))
     command = ["install", "-r", "-", "--require-hashes", "--no-deps", *_platform(arch, python)]
     command += ["--target", str(target), "--cache-dir", str(downloads), "--link-mode", "hardlink"]
-    if own_files:
-        # A folder of links offers these files and none of their neighbours. The hashes then single them out.
-        offered = downloads.with_name("offered")
-        offered.mkdir()
-        for file in map(Path, own_files):
-            (offered / file.name).symlink_to(file)
-        mine = {str(parse_wheel_filename(file.name)[0]): file for file in offered.iterdir()}
-        lines = [
-            f"{pin.name} @ {mine[pin.name].as_uri()} --hash=sha256:{pin.sha256[0]}"
-            if pin.name in mine
-            else line
-            for pin, line in zip(pins, lines, strict=True)
-        ]
-    _uv(command, lines, only_from, BrokenError)
+    _uv(command, lines, only_from)
 
 
 def _platform(arch: Arch, python: str) -> list[str]:
@@ -108,7 +97,6 @@ def _uv(
     command: list[str],
     lines: Sequence[str],
     only_from: str,
-    failure: type[MatrixError],
     more_settings: network.Settings | None = None,
 ) -> None:
     settings, environment = network.for_uv(only_from)
@@ -119,7 +107,8 @@ def _uv(
             file.flush()
             processes.run([*argv, "--config-file", file.name], environment, "\n".join(lines))
     except subprocess.CalledProcessError as error:
+        failure, action = (UsageError, "resolve") if command[0] == "compile" else (BrokenError, "install")
         raise failure(
-            f"uv could not {'resolve' if command[0] == 'compile' else 'install'} the packages:\n"
+            f"uv could not {action} the packages:\n"
             f"{error.output.strip()}\nCheck the pins, the package index and the network, then try again."
         ) from None
