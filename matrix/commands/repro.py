@@ -12,7 +12,6 @@ from matrix.reduce import needed_files
 from matrix.reduce.diagnosis import NodeLocator
 from matrix.reproducer import folder
 from matrix.reproducer.failure import Failure
-from matrix.running import planning
 from matrix.running.pool import RunnerPool
 from matrix.running.queues import CellQueue
 from matrix.running.scheduler import Policy, Scheduler
@@ -44,9 +43,7 @@ def repro(*, options: OneCaseOptions, out: OutPath, tests: str | None = None) ->
         frozen = deciding_model(frozen, result) or frozen
         files: Files = {}
         if frozen.bundle:
-            equipped = selected.with_layers(planning.layers_of([chosen]))
-            workspace.require_built(equipped)  # the result may have come from the cache
-            with pool.lend(equipped) as runner:
+            with pool.lend_for(chosen, selected) as runner:
                 files = needed_files.to_reproduce(frozen, result, runner, workspace)
     failure = Failure(frozen, result, queue.cell, queue.info, workspace.config, files)
     folder.write(failure, out)

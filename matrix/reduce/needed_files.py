@@ -49,9 +49,7 @@ def for_plan(case: Case, cells: list[Cell], pool: RunnerPool) -> Case:
     arch = workspace.preparer().arch
     for cell in dict.fromkeys(Cell(cell.stack_name, cell.stack, arch) for cell in cells):
         if unneeded and planning.applies(case, cell):
-            cell = cell.with_layers(planning.layers_of([case]))
-            workspace.require_built(cell, purpose="shows which files a case opens")
-            with pool.lend(cell) as runner:
+            with pool.lend_for(case, cell, purpose="shows which files a case opens") as runner:
                 unneeded.difference_update(runner.opened_files(frozen))
     if not unneeded:
         return case

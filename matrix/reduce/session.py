@@ -19,7 +19,6 @@ from matrix.reduce.reducer import Reducer
 from matrix.reduce.reduction import RECORD, Reduction
 from matrix.reproducer import folder
 from matrix.reproducer.failure import Failure
-from matrix.running import planning
 from matrix.running.confirm import deciding_mode
 from matrix.running.pool import RunnerPool
 from reports.text import locations, wording
@@ -142,9 +141,8 @@ class ReduceSession:
         self._case_files = self._reproducer_files | {name: files[name] for name in for_inputs}
 
     def _examiner_in(self, cell: Cell) -> Examiner:
-        cell = cell.with_layers(planning.layers_of([self._case]))
-        self._workspace.require_built(cell)
-        return Examiner(self._runners.enter_context(self._pool.lend(cell, keep=self._among_many)))
+        runner = self._pool.lend_for(self._case, cell, keep=self._among_many)
+        return Examiner(self._runners.enter_context(runner))
 
     def _unreduced(self) -> Reduction:
         nodes = self._reducer.nodes_before if self._reducer else None

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from typing import Self
 
+from harness.cases import Case
 from harness.results import Mode
 from matrix.cells.cell import Cell
+from matrix.running import planning
 from matrix.running.borrowed_runtime import runner_for
 from matrix.running.runner import CellRunner
 from matrix.workspace import Workspace
@@ -53,6 +55,14 @@ class RunnerPool:
                 self._lent.remove(runner)
             for each in ending:
                 each.close()
+
+    def lend_for(
+        self, case: Case, cell: Cell, *, purpose: str = "", keep: bool = True
+    ) -> AbstractContextManager[CellRunner]:
+        """A runner of the cell with the layers that the case needs, which are built if they are missing."""
+        cell = cell.with_layers(planning.layers_of([case]))
+        self.workspace.require_built(cell, purpose=purpose)
+        return self.lend(cell, keep=keep)
 
     def interrupt(self) -> None:
         with self._lock:
