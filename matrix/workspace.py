@@ -113,7 +113,7 @@ class Workspace:
 
     def check_space(self, wanted: Sequence[Cell], mode: Mode = Mode.FULL) -> None:
         """Say what building these cells will take, and refuse if there is no room for it."""
-        for engine in {id(self.engine(cell.arch)): self.engine(cell.arch) for cell in wanted}.values():
+        for engine in dict.fromkeys(self.engine(cell.arch) for cell in wanted):
             own = [cell for cell in wanted if self.engine(cell.arch) is engine]
             parts = [part for cell in own for part in self._parts(cell, mode)]
             engine.check_space(parts)

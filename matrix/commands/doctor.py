@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import platform
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 
 from harness.machine import cpu
@@ -25,7 +24,9 @@ def doctor(*, engine: EngineName = "auto", config: Path | None = None) -> int:
     workspace = Workspace.open(config, engine)
     print(f"Machine: {platform.machine()}, {_hardware()}")
     print(f"Cache: {workspace.cache}, {gigabytes(shutil.disk_usage(workspace.cache).free)} free")
-    troubles = list(_cache_troubles(workspace))
+    troubles = []
+    if not os.access(workspace.cache, os.W_OK):
+        troubles.append("the cache cannot be written. Set TVM_MATRIX_CACHE to a folder of yours.")
     default = cells.select(workspace.config, [])
     usable = []
     for cell in cells.declared(workspace.config):
@@ -48,11 +49,6 @@ def doctor(*, engine: EngineName = "auto", config: Path | None = None) -> int:
     if not troubles:
         print(f"{len(usable)} of the {len(default)} default cells can run.")
     return 3 if troubles or not usable else 0
-
-
-def _cache_troubles(workspace: Workspace) -> Iterator[str]:
-    if not os.access(workspace.cache, os.W_OK):
-        yield "the cache cannot be written. Set TVM_MATRIX_CACHE to a folder of yours."
 
 
 def _confinement(engine: Engine) -> str:

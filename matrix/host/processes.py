@@ -40,8 +40,8 @@ class ProcessGroup(subprocess.Popen[bytes]):
         return self.wait()
 
 
-def run(argv: Sequence[str], environment: Mapping[str, str], text: str = "") -> str:
-    """Run to the end and return what was printed, or raise CalledProcessError with it."""
+def run(argv: Sequence[str], environment: Mapping[str, str], text: str) -> None:
+    """Run to the end with this input, or raise CalledProcessError with what was printed."""
     child = ProcessGroup(
         argv, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
@@ -51,7 +51,6 @@ def run(argv: Sequence[str], environment: Mapping[str, str], text: str = "") -> 
         code = child.end()
     if code:
         raise subprocess.CalledProcessError(code, argv, output)
-    return output
 
 
 def describe_exit(code: int) -> str:

@@ -25,6 +25,7 @@ from matrix.running.pool import RunnerPool
 from matrix.running.scheduler import Policy, Scheduler
 from matrix.workspace import Workspace
 from reports import merge, output
+from reports.folder import PAGE
 from reports.run import CellRun, Plan
 from reports.text import terminal, wording
 
@@ -95,4 +96,4 @@ def _summary(found: Sequence[Finding], compared: int, graphs: int, out: Path) ->
         shown_by = wording.count(len({result.case for result in finding.results}), "graph")
         standing = "known" if finding.known else "NEW  "
         lines.append(f"  {standing} {finding.name}: {', '.join(finding.operators)} ({shown_by})")
-    return [*lines, f"Findings: {out / findings.INDEX}", f"Report: {out / 'index.html'}"]
+    return [*lines, f"Findings: {out / findings.INDEX}", f"Report: {out / PAGE}"]

@@ -45,11 +45,6 @@ class Reduction:
         files = _with_settings(KINDS[case.kind].files(case), case)
         return Reduction(case, bundle | files, result, nodes, nodes)
 
-    @property
-    def located(self) -> Result:
-        """The result, with the node's place in the model as it was given."""
-        return replace(self.result, location=self.location)
-
     def summary(self) -> str:
         if self.nodes_before is None:
             return ""

@@ -111,7 +111,7 @@ class ReduceSession:
         reduction = self.best()
         lines = [
             f"{self._case.id} in {self._examiner.runner.cell.id}: {wording.sentence(reduction.result)}",
-            locations.sentence(reduction.located),
+            locations.sentence(replace(reduction.result, location=reduction.location)),
             reduction.summary(),
             f"Case: {out / CASE}",
             folder.directions(self._failure(reduction), out / REPRODUCER, config),

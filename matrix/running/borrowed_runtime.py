@@ -41,7 +41,7 @@ class BorrowedRuntimeRunner(CrossOnlyRunner):
     def __init__(self, workspace: Workspace, cell: Cell) -> None:
         super().__init__(workspace, cell)
         # Neither has a layer that the compiling cell lacks, so both have been built.
-        native = replace(cell.compiler(), profile=_pipeline_of(cell))
+        native = replace(cell.compiler(), profile=Profile(pipeline=cell.profile.pipeline))
         self._on_its_own = CellRunner(workspace, native)
         self._on_the_release = CrossOnlyRunner(workspace, native.with_tvm(cell.tvm))
 
@@ -95,10 +95,6 @@ class BorrowedRuntimeRunner(CrossOnlyRunner):
             f"On x86-64 this case gives {own.outcome} on the tree's runtime "
             f"and {released.outcome} on the released one."
         )
-
-
-def _pipeline_of(cell: Cell) -> Profile:
-    return Profile(pipeline=cell.profile.pipeline)
 
 
 def runner_for(workspace: Workspace, cell: Cell) -> CellRunner:

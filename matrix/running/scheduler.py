@@ -136,7 +136,7 @@ class Scheduler:
             while queue := self._choose([queue for queue in queues if queue.engine is engine]):
                 self._drain(queue)
 
-        engines = {id(queue.engine): queue.engine for queue in queues}.values()
+        engines = dict.fromkeys(queue.engine for queue in queues)
         slots = [engine for engine in engines for _ in range(self._slots(engine))]
         with threads.alongside(lambda: self._build(queues)):
             threads.run_all(serve, slots, stop=self._stop)

@@ -50,7 +50,7 @@ class Linker:
             for name in library.needed:
                 if name in found or name in self._in_cell:
                     continue
-                needed = self._find(name, folders)
+                needed = next(self._candidates(name, folders), None)
                 if needed is None:
                     raise MissingLibraryError(
                         f"{library.path} does not load: it needs {name}, and this machine has none for "
@@ -81,9 +81,6 @@ class Linker:
             f"later, and this machine has none for {self._arch}. Copy the libraries of the machine that "
             "built the tree, and name their root folder in QEMU_LD_PREFIX."
         )
-
-    def _find(self, name: str, folders: Sequence[Path]) -> SharedLibrary | None:
-        return next(self._candidates(name, folders), None)
 
     def _candidates(self, name: str, folders: Sequence[Path]) -> Iterator[SharedLibrary]:
         for folder in (*self._own_folders, *folders, *self._system_folders):

@@ -13,14 +13,13 @@ from harness.protocol import Facts
 from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Copy, Layer
 from matrix.cells.tvm_source import TvmSource, check_hashes
+from matrix.config import FFI, Arch
 from matrix.config import PACKAGE as MATRIX
-from matrix.config import Arch
 from matrix.host.files import key_of
 
 Files = tuple[tuple[str, bytes], ...]
 
 PACKAGE = "python/tvm/"
-FFI = "apache-tvm-ffi"
 _MARK = ".tvm-matrix"  # a file of the package, by which a worker shows that it has imported this copy
 # They are apart because they change at different rates: libLLVM hardly ever, Python at each edit.
 _SYSTEM, _LIBRARIES, _SOURCES, _EDITS = "treesystem", "treelibraries", "tree", "treeedits"
