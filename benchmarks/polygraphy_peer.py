@@ -25,7 +25,7 @@ _CHECK = "echo check > asked; read code < answered; exit $code"
 
 def reduce(program: Path, model: FailingModel, original: bytes, mode: str) -> dict[str, Any]:
     """At each cut it is fed the recorded values, as its manual advises."""
-    values = model.whole.recorded(model.examiner.runner).values
+    values = model.whole.recorded(model.evaluator.runner).values
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         (folder / "model.onnx").write_bytes(original)
@@ -45,7 +45,7 @@ def reduce(program: Path, model: FailingModel, original: bytes, mode: str) -> di
         while (folder / "asked").read_text():
             checks += 1
             part = onnx.load(folder / "polygraphy_debug.onnx")
-            result = model.examiner.evaluate(onnx_case.freeze(part, [_feed(part, values)]), once=True)
+            result = model.evaluator.evaluate(onnx_case.freeze(part, [_feed(part, values)]), once=True)
             (folder / "answered").write_text(f"{int(symptom.is_same(model.result, result))}\n")
         reduced = folder / "reduced.onnx"
         nodes = onnx.load(reduced if reduced.exists() else folder / "model.onnx").graph.node

@@ -21,7 +21,7 @@ from harness.results import Outcome
 from matrix.cases.catalog import Catalog
 from matrix.cells.layers import TORCH
 from matrix.expectations import rules
-from matrix.reduce.examiner import Examiner
+from matrix.reduce.evaluator import Evaluator
 from matrix.reduce.failing import FailingModel
 from matrix.reduce.reducer import Reducer
 from matrix.running.pool import RunnerPool
@@ -53,16 +53,16 @@ def faults(pool: RunnerPool) -> Iterator[tuple[str, Frozen]]:
 def measure(
     workspace: Workspace, runner: CellRunner, fault: Frozen, host: str, seed: int, peer: Path | None
 ) -> Row:
-    examiner = Examiner(runner)
-    outcome, (_, results) = examiner.evaluate(fault).outcome, runner.inspect(fault, "reference")
+    evaluator = Evaluator(runner)
+    outcome, (_, results) = evaluator.evaluate(fault).outcome, runner.inspect(fault, "reference")
     # A wrong shape or dtype cannot be mixed into a network, and a slight error may vanish in one.
     for mixed in (True, False) if outcome is Outcome.WRONG_VALUE else (False,):
-        case, examiner = planting.plant(fault, results, host, seed, mixed=mixed), Examiner(runner)
-        if (result := examiner.evaluate(case)).outcome is outcome and outcome.wrong:
+        case, evaluator = planting.plant(fault, results, host, seed, mixed=mixed), Evaluator(runner)
+        if (result := evaluator.evaluate(case)).outcome is outcome and outcome.wrong:
             break
     else:
         return {"unplanted": f"{result.outcome}: {result.message}"}
-    reducer = Reducer(FailingModel(case, result, examiner))
+    reducer = Reducer(FailingModel(case, result, evaluator))
     row: Row = {"mixed": mixed, "before": reducer.nodes_before}
     try:
         reducer.run()
@@ -73,10 +73,10 @@ def measure(
     row["ours"] = {
         "after": len(left) if left else reducer.nodes_before,
         "kept": not left or any(node.name.startswith(planting.PLANTED) for node in left),
-        "evaluations": examiner.evaluations,
+        "evaluations": evaluator.evaluations,
     }
     if peer:
-        model = FailingModel(case, result, examiner)
+        model = FailingModel(case, result, evaluator)
         row["polygraphy"] = polygraphy_peer.reduce(peer, model, case.model, "bisect")
     return row
 

@@ -13,7 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 
 from harness.cases import CaseError
 from harness.machine import local_paths
-from matrix.commands import misspelt
+from matrix.commands import parse_failure
 from matrix.errors import BrokenError, MatrixError, UsageError, from_system
 from matrix.host import streams
 from matrix.host.progress import Progress
@@ -68,7 +68,7 @@ def _exit_code(arguments: Sequence[str] | None) -> int:
     except MemoryError:
         raise
     except CycloptsError as error:
-        misspelt.withdraw_results(sys.argv[1:] if arguments is None else arguments)
+        parse_failure.withdraw_results(sys.argv[1:] if arguments is None else arguments)
         failure = UsageError(str(error))
     except (CaseError, ReportError) as error:
         failure = UsageError(str(error))

@@ -13,7 +13,7 @@ from matrix.case_store import CaseStore
 from matrix.cells import selection
 from matrix.cells.cell import Cell, this_arch
 from matrix.cells.layer import Layer
-from matrix.cells.store import Store
+from matrix.cells.store import LayerStore
 from matrix.config import Arch, Config, cache_folder, load
 from matrix.engines import Engine
 from matrix.engines.choice import EngineChoice, EngineName
@@ -42,7 +42,7 @@ class Workspace:
         self._presence = os.open(self.cache, os.O_RDONLY)  # held until the command ends
         fcntl.flock(self._presence, fcntl.LOCK_SH)
         self.progress = Progress()
-        self.store = Store(self.cache / "layers", config, self.progress)
+        self.store = LayerStore(self.cache / "layers", config, self.progress)
         self.frozen = CaseStore(self.cache / "cases")
         self._engines = EngineChoice(config, self.store, self.progress, engine, unconfined=unconfined)
         self.standby = Standby()  # which stays empty, unless a command puts its own here and refills it

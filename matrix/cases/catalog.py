@@ -26,7 +26,7 @@ _SUITE_FOLDERS = Path(harness.__file__).parent / "suites"
 
 
 @dataclass(frozen=True)
-class _Offer:
+class _Candidate:
     """A case that has not been read yet."""
 
     suite: str
@@ -85,38 +85,40 @@ class Catalog:
         suites = self.expand(suites or (() if paths or tests else self._workspace.config.default_suites))
         with ExitStack() as unpacked:
             given = [unpacked.enter_context(unpacking.cases_at(path, self._workspace)) for path in paths]
-            offers = _by_id([_Offer("", file.name, file, False) for files in given for file in files])
+            candidates = _by_id([_Candidate("", file.name, file, False) for files in given for file in files])
             listed = {suite: list(self._listed(suite)) for suite in suites if suite not in self._generated}
-            offers = _by_id([*offers.values(), *(offer for found in listed.values() for offer in found)])
-            files = {name: offer.file for name, offer in offers.items() if offer.file}
+            candidates = _by_id(
+                [*candidates.values(), *(candidate for found in listed.values() for candidate in found)]
+            )
+            files = {name: candidate.file for name, candidate in candidates.items() if candidate.file}
             read = {
                 name: self._read(file) for name, file in files.items() if not words or _found(name, words)
             }
             asked = {name: settings_file.read(files[name], KINDS[files[name].kind].settings) for name in read}
-        own = {name: found.kind for name, found in read.items() if not offers[name].is_built_in}
+        own = {name: found.kind for name, found in read.items() if not candidates[name].is_built_in}
         confinement.require(self._workspace, self._cells, own | _kinds_of(tests))
         needed_layers = planning.layers_of([*read.values(), *(file.draft for file in tests)])
-        whole = [] if words else {*suites, *(offer.suite for offer in offers.values())}
+        whole = [] if words else {*suites, *(candidate.suite for candidate in candidates.values())}
         needed_layers |= {layer for suite in whole for layer in self._generated.get(suite, ())}
         with self._preparer(needed_layers, freezing=bool(suites or paths)) as preparer:
             for suite in (suite for suite in suites if suite in self._generated):
-                listed[suite] = [_Offer(suite, name) for name in preparer.names(suite)]
-                offers = _by_id([*offers.values(), *listed[suite]])
+                listed[suite] = [_Candidate(suite, name) for name in preparer.names(suite)]
+                candidates = _by_id([*candidates.values(), *listed[suite]])
             collected = pytest_cases.collect(tests, self._cells, preparer, self._pool) if tests else []
             finished = {case.id: case for case in collected}
-            self.offered |= {*offers, *finished}
+            self.offered |= {*candidates, *finished}
             self.unread -= set(suites)
             by_option = _ids_by_option(named_suites, listed, dict(zip(paths, given, strict=True)))
             by_option |= pytest_cases.ids_by_option(tests, finished)
             required = by_option if each_required else {}
-            matching = _matching([*offers, *finished], words, suites)
+            matching = _matching([*candidates, *finished], words, suites)
             _require_each(required, matching, "-k")
             if not matching:
                 raise UsageError(
                     "no case is selected. Give --suite, --case or --tests, or set default-suites."
                 )
             chosen = [
-                finished.get(name) or _finish(offers[name], read.get(name), preparer, self._cells)
+                finished.get(name) or _finish(candidates[name], read.get(name), preparer, self._cells)
                 for name in matching
             ]
         store = self._workspace.frozen
@@ -138,9 +140,12 @@ class Catalog:
 
     def kinds(self, suites: Sequence[str]) -> dict[str, str]:
         """By id, the kind of each case of these suites. None is frozen for it."""
-        offers = [offer for suite in suites if suite not in self._generated for offer in self._listed(suite)]
+        candidates = [
+            candidate for suite in suites if suite not in self._generated for candidate in self._listed(suite)
+        ]
         found = {
-            offer.id: offer.file.kind if offer.file else kind_of(offer.suite, offer.name) for offer in offers
+            candidate.id: candidate.file.kind if candidate.file else kind_of(candidate.suite, candidate.name)
+            for candidate in candidates
         }
         with self._preparer((), freezing=True) as preparer:
             for suite in (suite for suite in suites if suite in self._generated):
@@ -165,12 +170,12 @@ class Catalog:
         unasked = set(ON_REQUEST) - {*suites, *self._workspace.config.suites}
         return [suite for suite in known if suite not in unasked]
 
-    def _listed(self, suite: str) -> Iterator[_Offer]:
+    def _listed(self, suite: str) -> Iterator[_Candidate]:
         if suite == "quick":
-            return (_Offer(owner, name) for owner, names in QUICK.items() for name in names)
+            return (_Candidate(owner, name) for owner, names in QUICK.items() for name in names)
         own = self._workspace.config.suites.get(suite)
         files = discovery.discover(Path(own.path) if own else _SUITE_FOLDERS / suite, KINDS)
-        return (_Offer(suite, file.name, file, not own) for file in files)
+        return (_Candidate(suite, file.name, file, not own) for file in files)
 
     def _read(self, file: discovery.CaseFile) -> Case | Draft:
         with limits.reading(file.file):
@@ -178,18 +183,20 @@ class Catalog:
         return found if isinstance(found, Draft) else self._workspace.frozen.add("", found)
 
 
-def _finish(offer: _Offer, found: Case | Draft | None, preparer: CasePreparer, cells: Sequence[Cell]) -> Case:
-    path = str(offer.file.path) if offer.file else ""
+def _finish(
+    candidate: _Candidate, found: Case | Draft | None, preparer: CasePreparer, cells: Sequence[Cell]
+) -> Case:
+    path = str(candidate.file.path) if candidate.file else ""
     if found is None:
-        found = preparer.built_in(offer.suite, offer.name)
+        found = preparer.built_in(candidate.suite, candidate.name)
     elif isinstance(found, Draft):
         found = preparer.freeze(found, path, cells)
     return replace(
         found,
-        id=offer.id,
-        suite=offer.suite,
-        path="" if offer.suite else path,
-        built_in=offer.is_built_in,
+        id=candidate.id,
+        suite=candidate.suite,
+        path="" if candidate.suite else path,
+        built_in=candidate.is_built_in,
     )
 
 
@@ -197,21 +204,21 @@ def _kinds_of(tests: Sequence[SelectedFile]) -> dict[str, str]:
     return {file.draft.source: file.draft.kind for file in tests}
 
 
-def _by_id(offers: list[_Offer]) -> dict[str, _Offer]:
-    found: dict[str, _Offer] = {}
-    for offer in offers:
-        other = found.setdefault(offer.id, offer)
-        if not _is_same(other, offer):
+def _by_id(candidates: list[_Candidate]) -> dict[str, _Candidate]:
+    found: dict[str, _Candidate] = {}
+    for candidate in candidates:
+        other = found.setdefault(candidate.id, candidate)
+        if not _is_same(other, candidate):
             raise UsageError(
-                f"{other.origin} and {offer.origin} would both be the case {offer.id!r}. "
+                f"{other.origin} and {candidate.origin} would both be the case {candidate.id!r}. "
                 "Rename one, or give the folder that holds both."
             )
-        if offer.suite and offer.file:
-            found[offer.id] = offer
+        if candidate.suite and candidate.file:
+            found[candidate.id] = candidate
     return found
 
 
-def _is_same(one: _Offer, other: _Offer) -> bool:
+def _is_same(one: _Candidate, other: _Candidate) -> bool:
     if one.file and other.file:
         return one.file.path.resolve() == other.file.path.resolve()
     return one.suite == other.suite
@@ -219,13 +226,13 @@ def _is_same(one: _Offer, other: _Offer) -> bool:
 
 def _ids_by_option(
     suites: Mapping[str, Sequence[str]],
-    listed: Mapping[str, Sequence[_Offer]],
+    listed: Mapping[str, Sequence[_Candidate]],
     paths: Mapping[Path, Sequence[discovery.CaseFile]],
 ) -> dict[str, set[str]]:
     """The cases that each --suite and --case offers. `suites` has what each name stands for."""
     ids = {f"--case {path}": {file.name for file in files} for path, files in paths.items()}
     for name, meant in suites.items():
-        ids[f"--suite {name}"] = {offer.id for suite in meant for offer in listed.get(suite, ())}
+        ids[f"--suite {name}"] = {candidate.id for suite in meant for candidate in listed.get(suite, ())}
     return ids
 
 

@@ -28,7 +28,7 @@ from harness.protocol import (
     Stalled,
 )
 from harness.results import Stage
-from matrix.cases import making_code
+from matrix.cases import import_closure
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.errors import BrokenError
@@ -197,7 +197,7 @@ class CasePreparer(ExitStack):
     def _key_of_suite(self, suite: str) -> str:
         """The pins and the code that make it, whatever the engine."""
         config = self.workspace.config
-        code = making_code.of(f"suites/{suite.replace('-', '_')}")
+        code = import_closure.of(f"suites/{suite.replace('-', '_')}")
         return key_of(config.stacks[config.prepare].requirements, suite, code)
 
     def _key_of_draft(self, draft: Draft, cell: Cell | None) -> str:
@@ -212,7 +212,7 @@ class CasePreparer(ExitStack):
 
 @functools.cache
 def _key_of_kind(kind: str) -> str:
-    return key_of(making_code.of(type(KINDS[kind]).__module__.removeprefix("harness.").replace(".", "/")))
+    return key_of(import_closure.of(type(KINDS[kind]).__module__.removeprefix("harness.").replace(".", "/")))
 
 
 def _module(suite: str) -> str:

@@ -27,13 +27,13 @@ from matrix.host.progress import Progress
 RESERVE = 1_000_000_000  # bytes that a build leaves free
 
 
-class Manifest(msgspec.Struct):
+class LayerManifest(msgspec.Struct):
     label: str
     files: dict[str, tuple[int, int, int]]  # size, time of change, CRC-32
     format: int = 1
 
 
-class Store:
+class LayerStore:
     def __init__(self, folder: Path, config: Config, progress: Progress) -> None:
         self.folder = folder
         self._config = config
@@ -114,7 +114,7 @@ class Store:
             if layer.pins:
                 built = [manifest.with_name("root") for manifest in self.folder.glob("*/manifest.json")]
                 hard_links.link_repeats(staging / "root", built)
-            manifest = Manifest(layer.label, dict(_survey(staging / "root")))
+            manifest = LayerManifest(layer.label, dict(_file_records(staging / "root")))
             (staging / "manifest.json").write_bytes(msgspec.json.encode(manifest))
             shutil.rmtree(self.folder / layer.name, ignore_errors=True)
             staging.rename(self.folder / layer.name)
@@ -223,7 +223,7 @@ def _growth_of_disk(folder: Path) -> Callable[[], str]:
     return lambda: f"{gigabytes(max(0, shutil.disk_usage(folder).used - before))} written"
 
 
-def _survey(root: Path) -> Iterator[tuple[str, tuple[int, int, int]]]:
+def _file_records(root: Path) -> Iterator[tuple[str, tuple[int, int, int]]]:
     for folder, _, names in os.walk(root):
         for path in (Path(folder, name) for name in names):
             status = path.lstat()
@@ -244,7 +244,7 @@ def _damage(folder: Path) -> str:
     """What is wrong with a built layer. Only a file whose time has changed is read."""
     name = "manifest.json"
     try:
-        manifest = msgspec.json.decode((folder / name).read_bytes(), type=Manifest)
+        manifest = msgspec.json.decode((folder / name).read_bytes(), type=LayerManifest)
         root = f"{folder}/root/"
         for name, (size, modified, checksum) in manifest.files.items():
             status = os.lstat(root + name)

@@ -59,7 +59,7 @@ def of_cell(
     config: Config, cell: Cell, shards: int, runners: Runners, mode: Mode, *, cache: bool
 ) -> list[Job]:
     host = runners.host(cell)
-    kept = _worth_caching(config, cell, host) if cache else {}
+    kept = _cached_layers(config, cell, host) if cache else {}
     mode = mode if host != cell.arch else Mode.FULL
     return [
         Job(f"{cell.id}-{shard}", cell.id, f"{shard}/{shards}", runners.label(cell), mode, kept)
@@ -67,7 +67,7 @@ def of_cell(
     ]
 
 
-def _worth_caching(config: Config, cell: Cell, host: Arch) -> dict[str, str]:
+def _cached_layers(config: Config, cell: Cell, host: Arch) -> dict[str, str]:
     """Not the CUDA builds of torch: two of them would fill half of GitHub's 10 GB, and push out the rest."""
     return {
         layer.kind: layer.name

@@ -29,7 +29,7 @@ FILE = "plan.json"
 CASES = "cases"
 
 
-class Planned(msgspec.Struct):
+class PlanFile(msgspec.Struct):
     format: int
     plan: Plan
     cases: tuple[Case, ...]
@@ -52,13 +52,13 @@ def write(
         for case in cases:
             CaseStore(draft / CASES).copy(case, store)
         (draft / FILE).write_bytes(
-            records.dump(Planned(FORMAT, plan, local_paths.remove(tuple(cases)), pinned)).encode()
+            records.dump(PlanFile(FORMAT, plan, local_paths.remove(tuple(cases)), pinned)).encode()
         )
 
 
-def read(folder: Path) -> Planned:
+def read(folder: Path) -> PlanFile:
     try:
-        planned = records.parse((folder / FILE).read_text(encoding="utf-8"), Planned)
+        planned = records.parse((folder / FILE).read_text(encoding="utf-8"), PlanFile)
     except (OSError, ValueError) as error:
         raise UsageError(f"{folder} holds no plan ({error}). Make one with `tvm-matrix plan`.") from None
     if planned.format > FORMAT:
@@ -97,7 +97,7 @@ def _with_its_test_file(case: Case) -> Case:
     return case
 
 
-def _adopt_locks(planned: Planned, config: Config, cells: Sequence[Cell]) -> None:
+def _adopt_locks(planned: PlanFile, config: Config, cells: Sequence[Cell]) -> None:
     """Jobs that each resolved for themselves could get different versions under one cell's name."""
     remedy = "Give this job the same tvm-matrix, --config and torch index as `tvm-matrix plan` had."
     for cell in cells:

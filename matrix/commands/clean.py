@@ -34,7 +34,7 @@ _OURS = {
 
 
 @dataclass(frozen=True)
-class Item:
+class StoredItem:
     group: str
     size: int
     unused: bool
@@ -69,11 +69,11 @@ def clean(
             idle = sum(item.size for item in held if item.unused)
             total = gigabytes(sum(item.size for item in held))
             print(f"  {group:28} {total:>9}" + (f", of which {gigabytes(idle)} unused" if idle else ""))
-        doomed = [i for i in items if all or (unused and i.unused) or (results and i.group == "results")]
-        for item in doomed:
+        to_remove = [i for i in items if all or (unused and i.unused) or (results and i.group == "results")]
+        for item in to_remove:
             item.remove()
     if unused or results or all:
-        print(f"Removed {gigabytes(sum(item.size for item in doomed))}.")
+        print(f"Removed {gigabytes(sum(item.size for item in to_remove))}.")
     else:
         print("Nothing was removed. Give --unused, --results or --all.")
 
@@ -86,7 +86,7 @@ def _every_cell(workspace: Workspace) -> Iterator[Cell]:
             yield from map(cell.with_layers, combinations(optional, count))
 
 
-def _in_cache(workspace: Workspace) -> Iterator[Item]:
+def _in_cache(workspace: Workspace) -> Iterator[StoredItem]:
     used = set()
     for cell in _every_cell(workspace):
         with suppress(MatrixError):  # a stack without a lock has no layers
@@ -100,7 +100,7 @@ def _in_cache(workspace: Workspace) -> Iterator[Item]:
                 remove = (
                     partial(shutil.rmtree, path) if path.is_dir() and not path.is_symlink() else path.unlink
                 )
-                yield Item(group, size_of(path), idle, remove)
+                yield StoredItem(group, size_of(path), idle, remove)
 
 
 def _daemons(workspace: Workspace) -> list[DockerEngine]:
@@ -114,7 +114,7 @@ def _daemons(workspace: Workspace) -> list[DockerEngine]:
     return found
 
 
-def _in_daemon(workspace: Workspace, engine: DockerEngine) -> Iterator[Item]:
+def _in_daemon(workspace: Workspace, engine: DockerEngine) -> Iterator[StoredItem]:
     used = set()
     for cell in _every_cell(workspace):
         with suppress(MatrixError):
@@ -132,7 +132,9 @@ def _in_daemon(workspace: Workspace, engine: DockerEngine) -> Iterator[Item]:
             parent = _parent(known[parent])
         for tag in images.our_tags(image):
             size = image["Size"] - (known[parent]["Size"] if parent in known else 0)
-            yield Item(f"images in {engine.address or 'Docker'}", size, tag not in used, partial(remove, tag))
+            yield StoredItem(
+                f"images in {engine.address or 'Docker'}", size, tag not in used, partial(remove, tag)
+            )
 
 
 def _parent(image: Mapping[str, Any]) -> str:

@@ -12,7 +12,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from matrix.cells import further_packages, layers
+from matrix.cells import extra_packages, layers
 from matrix.cells.cell import Cell
 from matrix.errors import UsageError
 from matrix.sources.tree import snapshot
@@ -60,7 +60,7 @@ def exec_(
 
     engine = LocalEngine(workspace.config, workspace.store)
     engine.check_space([selected])
-    further = [further_packages.layer(workspace.config, selected, engine.arch, with_)] if with_ else []
+    further = [extra_packages.layer(workspace.config, selected, engine.arch, with_)] if with_ else []
     engine.build(selected)
     folders = [*(str(workspace.store.ensure(each)) for each in further), *_own_folders(arguments)]
     with tempfile.TemporaryDirectory() as tmp:

@@ -21,7 +21,7 @@ from matrix.errors import BrokenError, UsageError
 from matrix.host.files import write_atomically
 from matrix.host.progress import Progress
 from matrix.options import RunOptions
-from matrix.running.connection import FfiMisfitError, WorkerConnection
+from matrix.running.connection import FfiMismatchError, WorkerConnection
 from matrix.workspace import Workspace
 from reports.folder import OutFolder
 
@@ -75,8 +75,8 @@ def _with_fitting_ffi(new: NewStack, config: Config, arch: Arch, options: RunOpt
         try:
             with closing(WorkerConnection(workspace, cell)) as worker:
                 worker.facts()
-        except FfiMisfitError as misfit:
-            say(f"{' and '.join(candidate.stack.tvm)} do not fit: {misfit.sign}.")
+        except FfiMismatchError as mismatch:
+            say(f"{' and '.join(candidate.stack.tvm)} do not fit: {mismatch.sign}.")
             continue
         for lock in written:
             say(f"Wrote {lock}")

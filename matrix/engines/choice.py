@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Literal
 
-from matrix.cells.store import Store
+from matrix.cells.store import LayerStore
 from matrix.config import Arch, Config
 from matrix.engines import Engine
 from matrix.errors import BrokenError, UsageError
@@ -20,7 +20,7 @@ class EngineChoice:
     def __init__(
         self,
         config: Config,
-        store: Store,
+        store: LayerStore,
         progress: Progress,
         wanted: EngineName,
         *,

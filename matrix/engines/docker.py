@@ -27,7 +27,7 @@ class DockerEngine:
     name = "docker"
 
     def __init__(
-        self, config: Config, layer_store: store.Store, progress: Progress, address: str = ""
+        self, config: Config, layer_store: store.LayerStore, progress: Progress, address: str = ""
     ) -> None:
         self._config = config
         self._store = layer_store

@@ -13,7 +13,7 @@ import docker.errors
 from filelock import FileLock
 
 from matrix.cells.layer import Layer
-from matrix.cells.store import Store
+from matrix.cells.store import LayerStore
 from matrix.engines import build_context, daemon
 from matrix.errors import BrokenError
 from matrix.host.files import key_of
@@ -50,7 +50,7 @@ def our_tags(listed: Mapping[str, Any]) -> list[str]:
 
 
 class Images:
-    def __init__(self, api: docker.APIClient, daemon_id: str, store: Store, progress: Progress) -> None:
+    def __init__(self, api: docker.APIClient, daemon_id: str, store: LayerStore, progress: Progress) -> None:
         self._api = api
         self._daemon_id = daemon_id
         self._store = store

@@ -18,7 +18,7 @@ from matrix.cells import launch, layers
 from matrix.cells.cell import Cell, this_arch
 from matrix.cells.interpreter import Launch
 from matrix.cells.layer import Layer
-from matrix.cells.store import Store, check_space
+from matrix.cells.store import LayerStore, check_space
 from matrix.config import Config
 from matrix.engines import ACCESSES, STDERR, STDOUT
 from matrix.errors import UsageError
@@ -32,7 +32,7 @@ _ORDER_SECONDS = 120  # for a supervisor to start reading
 class LocalEngine:
     name = "local"
 
-    def __init__(self, config: Config, store: Store, *, unconfined: bool = False) -> None:
+    def __init__(self, config: Config, store: LayerStore, *, unconfined: bool = False) -> None:
         if obstacle := machine.obstacle_to_running(store.folder):
             raise UsageError(
                 f"cells need a Docker daemon here, since {obstacle}. Start one, and use --engine docker."

@@ -33,11 +33,11 @@ def propose(results: Sequence[Result], cells: Sequence[CellInfo], *, wildcards: 
             groups[_cause(result)].append(result)
     every_case = {result.case for result in results} if wildcards else None
     for (outcomes, stage, _), group in sorted(
-        groups.items(), key=lambda item: (not _silent(item[1]), item[0])
+        groups.items(), key=lambda item: (not _has_wrong_answer(item[1]), item[0])
     ):
         example = max(group, key=lambda result: result.cell)
         shared = _shared_start([result.message for result in group])
-        if _silent(group):
+        if _has_wrong_answer(group):
             reason, shared = "", ""
         elif example.outcome is Outcome.UNSUPPORTED:
             reason, shared = "The frontend has no converter for an operator of these cases.", ""
@@ -51,7 +51,7 @@ def propose(results: Sequence[Result], cells: Sequence[CellInfo], *, wildcards: 
             message=shared if example.outcome is Outcome.ERROR else "",
         )
         text = render(rule)
-        if _silent(group):
+        if _has_wrong_answer(group):
             heading = f"WRONG ANSWER in {example.cell}, {example.case}: {example.message}"
             advice = "Look at it. If the fault is TVM's, give the reason and remove the # signs."
             text = "".join(
@@ -97,13 +97,13 @@ def header() -> str:
     return tomli_w.dumps({"format": expectations.FORMAT})
 
 
-def _silent(group: Sequence[Result]) -> bool:
+def _has_wrong_answer(group: Sequence[Result]) -> bool:
     return any(outcome.wrong for result in group for outcome in (result.outcome, *result.seen))
 
 
 def _cause(result: Result) -> Cause:
     outcomes = tuple(sorted(map(str, {result.outcome, *result.seen})))
-    if _silent([result]):
+    if _has_wrong_answer([result]):
         return outcomes, "", result.operators[0] if result.operators else result.test_file or result.case
     words = re.sub(r"\d+(\.\d+)?|'[^']*'|\"[^\"]*\"|\[[^]]*\]", "#", result.message).split()[:_CAUSE_WORDS]
     return outcomes, result.stage or "", "" if result.outcome is Outcome.UNSUPPORTED else " ".join(words)

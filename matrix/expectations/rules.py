@@ -22,7 +22,7 @@ FORMAT = 1
 BUILT_IN = PACKAGE / "known"
 UNCOMPARED = Path(__file__).with_name("uncompared.toml")
 FINDINGS = "hunt"  # a rule for the case hunt/NAME makes the finding NAME known
-_TELLING_WORDS = 4
+_SIGNATURE_WORDS = 4
 
 Patterns = str | tuple[str, ...]
 
@@ -135,10 +135,12 @@ class Expectations:
         fine = not (result.outcome.against_tvm or result.flaky)
         return replace(result, expected=fine, reason="" if fine else "No rule expects this.", issue="")
 
-    def with_the_message_of(self, result: Result) -> Rule | None:
+    def rule_by_message(self, result: Result) -> Rule | None:
         """A rule of its cell, for whatever case, that knows the failure by a message of several words."""
         rules = (scope.rule for _, scope in self._rules if scope.covers(result.cell))
-        return next((r for r in rules if len(r.message.split()) >= _TELLING_WORDS and r.allows(result)), None)
+        return next(
+            (r for r in rules if len(r.message.split()) >= _SIGNATURE_WORDS and r.allows(result)), None
+        )
 
     def idle(self, cases: Collection[str], cells: Collection[str], unread: Collection[str]) -> list[str]:
         """What matches nothing. Of the suites that this run left `unread`, nothing can be said."""

@@ -38,7 +38,7 @@ class Finding:
     def add(self, result: Result, known: Expectations) -> None:
         """The result is expected if a rule names this finding, or has its message for any case."""
         ruled = known.apply(replace(result, case=f"{FINDINGS}/{self.name}"))
-        if not ruled.expected and (rule := known.with_the_message_of(result)):
+        if not ruled.expected and (rule := known.rule_by_message(result)):
             ruled = replace(result, expected=True, reason=rule.reason, issue=rule.issue)
         reason = f"Finding {self.name}. {ruled.reason}"
         self.results.append(replace(ruled, case=result.case, reason=reason, reduced=self.graph))

@@ -15,7 +15,7 @@ from matrix import config
 from matrix.cells import selection
 from matrix.cells.cell import Cell
 from matrix.expectations import rules as expectations
-from matrix.hunt import findings, steering
+from matrix.hunt import avoided_operators, findings
 from matrix.hunt.findings import Finding
 from matrix.hunt.options import HuntOptions
 from matrix.hunt.triage import Triage
@@ -41,7 +41,7 @@ def hunt_among(generate: Callable[[int, int, Collection[str]], Frozen], options:
     numbers = {f"graphs/{options.seed}/{number:05}": number for number in range(options.graphs)}
     plan = Plan(tuple(cell.id for cell in cells), tuple(numbers), shards, named=())
     with RunnerPool(workspace) as pool:
-        avoided = steering.avoided(pool, cells, options.avoid)
+        avoided = avoided_operators.find(pool, cells, options.avoid)
         with workspace.progress.step("Generating graphs"):
             graphs = ((name, generate(options.seed, numbers[name], avoided)) for name in plan.share(shard))
             cases = [replace(workspace.frozen.add(name, graph), suite="graphs") for name, graph in graphs]

@@ -62,10 +62,10 @@ class Triage:
         if not (self.interrupted or result.outcome is Outcome.TIMEOUT):
             try:
                 with ExitStack() as runners:
-                    session = ReduceSession(self._pool, runners, cell, case, among_many=True)
+                    session = ReduceSession(self._pool, runners, cell, case, in_batch=True)
                     if symptom.is_same(result, session.result):
                         if twin := self._twin(cell):
-                            session.keep_right_in(twin, required=False)
+                            session.use_control(twin, required=False)
                         session.reduce()
                         operators, files = session.best().case.operators, session.files()
             except KeyboardInterrupt:

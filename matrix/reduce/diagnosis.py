@@ -59,12 +59,12 @@ class NodeLocator:
 
     def _search(self, runner: CellRunner, case: Frozen, result: Result) -> Location:
         # Not above: a run with nothing to locate does not load onnx and NumPy for it.
-        from matrix.reduce.examiner import Examiner
+        from matrix.reduce.evaluator import Evaluator
         from matrix.reduce.failing import FailingModel
         from matrix.reduce.locate import locate
 
-        examiner = Examiner(runner, MOST_EVALUATIONS)
-        model = FailingModel(*examiner.model_of(case, result), examiner)
+        evaluator = Evaluator(runner, MOST_EVALUATIONS)
+        model = FailingModel(*evaluator.model_of(case, result), evaluator)
         if len(model.whole.nodes) == 1:
             return model.location(LocationKind.ALONE, model.whole.nodes[0])
         return locate(model, model.start()).location

@@ -108,12 +108,12 @@ def _data(graph: Graph) -> list[str]:
     return [name for name in graph.free if name in graph.values and not is_setting(name)]
 
 
-def oddities(graph: Graph) -> set[str]:
+def special_values(graph: Graph) -> set[str]:
     """What its values hold that TVM has faults of their own with."""
     found = set()
     for name in {*graph.free, *(name for node in graph.nodes for name in node.outputs)} & set(graph.values):
         value = graph.values[name]
         floats = value.astype(np.float64) if value.dtype in FLOATS else np.zeros(0)
         present = {"empty": not value.size, "nan": np.isnan(floats).any(), "infinity": np.isinf(floats).any()}
-        found |= {oddity for oddity, is_there in present.items() if is_there}
+        found |= {name for name, is_there in present.items() if is_there}
     return found

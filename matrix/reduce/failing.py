@@ -9,18 +9,18 @@ from harness.kinds import KINDS
 from harness.kinds.graph import Graph, Node
 from harness.results import Location, LocationKind, Outcome, Result
 from matrix.reduce import symptom
-from matrix.reduce.examiner import Examiner
+from matrix.reduce.evaluator import Evaluator
 
 _NO_MODEL = Result(Outcome.SKIPPED, "These nodes make no valid model.")
 
 
 class FailingModel:
-    def __init__(self, case: Frozen, result: Result, examiner: Examiner, control: Examiner | None = None):
+    def __init__(self, case: Frozen, result: Result, evaluator: Evaluator, control: Evaluator | None = None):
         """`control` is a cell in which the model must stay right. Raises CaseError."""
         self.result = result
-        self.examiner = examiner
+        self.evaluator = evaluator
         self._control = control
-        self.whole = KINDS[case.kind].graph(self._with_the_failing_data_set(case), examiner.runner)
+        self.whole = KINDS[case.kind].graph(self._with_the_failing_data_set(case), evaluator.runner)
 
     def location(self, finding: LocationKind, node: Node | None = None) -> Location:
         if node is None:
@@ -30,23 +30,23 @@ class FailingModel:
     def start(self) -> Graph:
         """What leads to the output that is wrong, or else all of it. Raises CaseError unless that fails."""
         live = self.whole.leading_to(self.whole.outputs)
-        graph = live.recorded_in_part(self.examiner.runner)
+        graph = live.recorded_in_part(self.evaluator.runner)
         everything = replace(self.whole, outputs=live.outputs, values={**self.whole.values, **graph.values})
         for each in (graph.leading_to(self._wrong_output()), graph, everything):
             is_same = symptom.is_same(self.result, self.outcome_of(each, once=True))
-            if is_same and self.is_right_elsewhere(each):
+            if is_same and self.is_right_in_control(each):
                 return each
         raise CaseError("it does not fail in the same way once it is rebuilt from its nodes")
 
     def outcome_of(self, graph: Graph, *, once: bool = False) -> Result:
         case = graph.freeze()
-        return self.examiner.evaluate(case, once=once) if case else _NO_MODEL
+        return self.evaluator.evaluate(case, once=once) if case else _NO_MODEL
 
     def fails(self, graph: Graph) -> bool:
         """In the same way as the whole."""
-        return symptom.is_same(self.result, self.outcome_of(graph)) and self.is_right_elsewhere(graph)
+        return symptom.is_same(self.result, self.outcome_of(graph)) and self.is_right_in_control(graph)
 
-    def is_right_elsewhere(self, graph: Graph) -> bool:
+    def is_right_in_control(self, graph: Graph) -> bool:
         if not self._control:
             return True
         case = graph.freeze()
@@ -59,7 +59,7 @@ class FailingModel:
         if self.result.data_set is not None:
             return singles[self.result.data_set]
         for single in singles:
-            if symptom.is_same(self.result, self.examiner.evaluate(single)):
+            if symptom.is_same(self.result, self.evaluator.evaluate(single)):
                 return single
         raise CaseError("it fails only when its data sets follow one another")
 

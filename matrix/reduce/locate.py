@@ -71,7 +71,7 @@ def _failing_alone(model: FailingModel, graph: Graph, nodes: Sequence[Node]) -> 
 def _goes_wrong(model: FailingModel, part: Graph) -> bool:
     """For a wrong answer any other will do: a wrong shape can become wrong values further on."""
     if model.result.outcome.wrong:
-        return model.outcome_of(part).outcome.wrong and model.is_right_elsewhere(part)
+        return model.outcome_of(part).outcome.wrong and model.is_right_in_control(part)
     return model.fails(part)
 
 

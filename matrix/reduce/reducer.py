@@ -105,8 +105,10 @@ class Reducer:
         model, (before, result) = self._model, self.best
         if not self._has_culprit(graph) or not before.reference:
             return False
-        graph = graph.recorded(model.examiner.runner)
-        if graph.reference != before.reference or not edits.oddities(graph) <= edits.oddities(before):
+        graph = graph.recorded(model.evaluator.runner)
+        if graph.reference != before.reference or not edits.special_values(graph) <= edits.special_values(
+            before
+        ):
             return False
         if not model.fails(graph) or not symptom.shows_the_same(result, model.outcome_of(graph)):
             self._begin(self._doing)
@@ -130,11 +132,11 @@ class Reducer:
     def _adopt(self, graph: Graph) -> None:
         result = self._model.outcome_of(graph)
         if not graph.reference:  # what the reference refused may have gone
-            recorded = graph.recorded(self._model.examiner.runner)
+            recorded = graph.recorded(self._model.evaluator.runner)
             graph = recorded if recorded.reference and self._model.fails(recorded) else graph
         self.best = graph, result
 
     def _begin(self, doing: str) -> None:
         self._doing = doing
-        left, evaluations = len(self._graph.nodes), self._model.examiner.evaluations
+        left, evaluations = len(self._graph.nodes), self._model.evaluator.evaluations
         self._show(f"{doing}; {left} of {self.nodes_before} nodes left after {evaluations} evaluations")

@@ -13,7 +13,7 @@ from matrix.cases.catalog import Catalog
 from matrix.cells.cell import Cell
 from matrix.errors import BrokenError, UsageError
 from matrix.reduce import needed_files, symptom
-from matrix.reduce.examiner import Examiner
+from matrix.reduce.evaluator import Evaluator
 from matrix.reduce.failing import FailingModel
 from matrix.reduce.reducer import Reducer
 from matrix.reduce.reduction import RECORD, Reduction
@@ -30,33 +30,33 @@ class ReduceSession:
     """Making one evaluates the case. `write` keeps the best so far, wherever `reduce` was interrupted."""
 
     def __init__(
-        self, pool: RunnerPool, runners: ExitStack, cell: Cell, case: Case, *, among_many: bool = False
+        self, pool: RunnerPool, runners: ExitStack, cell: Cell, case: Case, *, in_batch: bool = False
     ) -> None:
-        """One that is `among_many` shows no progress, and leaves its cells warm."""
-        self._among_many = among_many
+        """One that is `in_batch` shows no progress, and leaves its cells warm."""
+        self._in_batch = in_batch
         self._pool, self._runners, self._case = pool, runners, case
         self._workspace = pool.workspace
         frozen = self._workspace.frozen.load(case)
-        with self._workspace.progress.step(f"Running {case.id} in {cell.id}", quiet=among_many):
-            self._examiner = self._examiner_in(cell)
-            self._info = self._examiner.runner.describe(deciding_mode(cell))
-            self._frozen, self.result = self._examiner.model_of(frozen, self._examiner.evaluate(frozen))
+        with self._workspace.progress.step(f"Running {case.id} in {cell.id}", quiet=in_batch):
+            self._evaluator = self._evaluator_in(cell)
+            self._info = self._evaluator.runner.describe(deciding_mode(cell))
+            self._frozen, self.result = self._evaluator.model_of(frozen, self._evaluator.evaluate(frozen))
         if self.result.outcome is Outcome.BROKEN:
             raise BrokenError(f"{case.id} has no result in {cell.id}. {self.result.message}")
         self._reproducer_files: Files = {}
         self._case_files: Files = {}
         if self.result.outcome.against_tvm:
             self._choose_files()
-        self._control: Examiner | None = None
+        self._control: Evaluator | None = None
         self._reducer: Reducer | None = None
         self._finished: Reduction | None = None
 
-    def keep_right_in(self, cell: Cell, *, required: bool) -> None:
-        examiner = self._examiner_in(cell)
-        result = examiner.evaluate(self._frozen)
+    def use_control(self, cell: Cell, *, required: bool) -> None:
+        evaluator = self._evaluator_in(cell)
+        result = evaluator.evaluate(self._frozen)
         if result.right:
-            self._control = examiner
-            if not self._among_many:
+            self._control = evaluator
+            if not self._in_batch:
                 self._workspace.progress.say(f"It is right in {cell.id}, and each smaller case must be too.")
         elif required:
             raise UsageError(
@@ -67,8 +67,8 @@ class ReduceSession:
     def reduce(self) -> None:
         """The result is read back from its files, as `--case` will read it, and must fail again."""
         try:
-            with self._workspace.progress.step("Reducing", quiet=self._among_many) as step:
-                model = FailingModel(self._frozen, self.result, self._examiner, self._control)
+            with self._workspace.progress.step("Reducing", quiet=self._in_batch) as step:
+                model = FailingModel(self._frozen, self.result, self._evaluator, self._control)
                 self._reducer = Reducer(model, step.show)
                 self._reducer.run()
             self._finished = self._read_back(self.best())
@@ -95,9 +95,9 @@ class ReduceSession:
         reduction = self.best()
         record = reduction.record(
             case=self._case.id,
-            cell=self._examiner.runner.cell.id,
+            cell=self._evaluator.runner.cell.id,
             control=self._control.runner.cell.id if self._control else None,
-            evaluations=self._examiner.evaluations,
+            evaluations=self._evaluator.evaluations,
             complete=bool(self._finished),
         )
         files = {f"{CASE}/{name}": data for name, data in reduction.files.items()}
@@ -110,7 +110,7 @@ class ReduceSession:
         folder.write_files(self.files(), out)
         reduction = self.best()
         lines = [
-            f"{self._case.id} in {self._examiner.runner.cell.id}: {wording.sentence(reduction.result)}",
+            f"{self._case.id} in {self._evaluator.runner.cell.id}: {wording.sentence(reduction.result)}",
             locations.sentence(replace(reduction.result, location=reduction.location)),
             reduction.summary(),
             f"Case: {out / CASE}",
@@ -119,7 +119,7 @@ class ReduceSession:
         self._workspace.progress.say("\n".join(filter(None, lines)))
 
     def _failure(self, reduction: Reduction) -> Failure:
-        cell, notes = self._examiner.runner.cell, reduction.result.notes
+        cell, notes = self._evaluator.runner.cell, reduction.result.notes
         if self._control:
             notes += (f"The same case is right in {self._control.runner.cell.id}.",)
         result = replace(
@@ -134,15 +134,15 @@ class ReduceSession:
 
     def _choose_files(self) -> None:
         """A reproducer has the case's inputs ready. The case that is written must make them again."""
-        frozen, runner = self._frozen, self._examiner.runner
+        frozen, runner = self._frozen, self._evaluator.runner
         self._reproducer_files = needed_files.to_reproduce(frozen, self.result, runner, self._workspace)
         for_inputs = runner.opened_files(frozen, freezing=True) if frozen.data_sets else []
         files = self._workspace.frozen.bundle(frozen.bundle).files
         self._case_files = self._reproducer_files | {name: files[name] for name in for_inputs}
 
-    def _examiner_in(self, cell: Cell) -> Examiner:
-        runner = self._pool.lend_for(self._case, cell, keep=self._among_many)
-        return Examiner(self._runners.enter_context(runner))
+    def _evaluator_in(self, cell: Cell) -> Evaluator:
+        runner = self._pool.lend_for(self._case, cell, keep=self._in_batch)
+        return Evaluator(self._runners.enter_context(runner))
 
     def _unreduced(self) -> Reduction:
         nodes = self._reducer.nodes_before if self._reducer else None
@@ -153,7 +153,7 @@ class ReduceSession:
         with tempfile.TemporaryDirectory(prefix="tvm-matrix-") as scratch:
             folder.write_files(reduction.files, Path(scratch, CASE))
             case, *_ = Catalog(self._pool).select(paths=[Path(scratch, CASE)])
-        result = self._examiner.evaluate(self._workspace.frozen.load(case))
+        result = self._evaluator.evaluate(self._workspace.frozen.load(case))
         if not symptom.is_same(reduction.result, result):
             raise CaseError(f"read back from its files, it gives {result.outcome}")
         return reduction

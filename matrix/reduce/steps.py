@@ -35,7 +35,7 @@ def reduce(options: ReduceOptions) -> bool:
             return False
         try:
             if control:
-                session.keep_right_in(control, required=bool(options.control))
+                session.use_control(control, required=bool(options.control))
             session.reduce()
         except KeyboardInterrupt:
             workspace.progress.say("Interrupted. The smallest case so far is kept.")

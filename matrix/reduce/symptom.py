@@ -7,7 +7,7 @@ import re
 
 from harness.results import Result
 
-_TELLING_WORDS = 8  # later ones tend to quote the model
+_SIGNATURE_WORDS = 8  # later ones tend to quote the model
 _GROSS = 1e-2  # as a share of the right value. A smaller error is a loss of precision
 
 
@@ -17,14 +17,14 @@ def is_same(original: Result, other: Result) -> bool:
         return False
     if original.outcome.wrong:
         return True
-    told = set(_words(other)[:_TELLING_WORDS]) <= set(_words(original))
-    return told and _raised_at(original) == _raised_at(other)
+    has_its_words = set(_words(other)[:_SIGNATURE_WORDS]) <= set(_words(original))
+    return has_its_words and _raised_at(original) == _raised_at(other)
 
 
 def shows_the_same(before: Result, after: Result) -> bool:
     """Whether wrong values are still of their sort. One operator can have several faults, and an edit to its
     shapes, attributes or values might lead from one to the next."""
-    return _sorts(after) <= _sorts(before)
+    return _error_classes(after) <= _error_classes(before)
 
 
 def is_unchanged(before: Result, after: Result) -> bool:
@@ -38,21 +38,21 @@ def is_unchanged(before: Result, after: Result) -> bool:
         return before.message == after.message
     if (one.nan_mismatches, one.inf_mismatches) != (other.nan_mismatches, other.inf_mismatches):
         return False
-    has_oddities = bool(one.nan_mismatches or one.inf_mismatches)
-    return has_oddities or math.isclose(one.max_error or 0, other.max_error or 0, rel_tol=_GROSS)
+    has_special_values = bool(one.nan_mismatches or one.inf_mismatches)
+    return has_special_values or math.isclose(one.max_error or 0, other.max_error or 0, rel_tol=_GROSS)
 
 
-def _sorts(result: Result) -> set[str]:
+def _error_classes(result: Result) -> set[str]:
     if not result.evidence:
         return set()
-    sorts = {"nan"} if result.evidence.nan_mismatches else set()
-    sorts |= {"infinity"} if result.evidence.inf_mismatches else set()
-    if result.evidence.worst and not sorts:
+    classes = {"nan"} if result.evidence.nan_mismatches else set()
+    classes |= {"infinity"} if result.evidence.inf_mismatches else set()
+    if result.evidence.worst and not classes:
         worst = result.evidence.worst[0]
         is_float = "float" in result.evidence.dtype
         ours, theirs = (float(worst.tvm), float(worst.reference)) if is_float else (1, 0)
-        sorts.add("gross" if abs(ours - theirs) > _GROSS * abs(theirs) else "slight")
-    return sorts
+        classes.add("gross" if abs(ours - theirs) > _GROSS * abs(theirs) else "slight")
+    return classes
 
 
 def _words(result: Result) -> list[str]:

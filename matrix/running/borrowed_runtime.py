@@ -32,7 +32,7 @@ class CrossOnlyRunner(CellRunner):
     def _without_library(self, task: Run, kind: str) -> Result:
         return Result(Outcome.SKIPPED, _NOT_A_MODEL, Stage.COMPILE, mode=Mode.CROSS)
 
-    def _check_itself(self, probe: Run, mode: Mode) -> Result:
+    def _run_self_check(self, probe: Run, mode: Mode) -> Result:
         """As a control it has nothing to prove: its failure is the finding."""
         return Result(Outcome.PASS)
 
@@ -55,15 +55,15 @@ class BorrowedRuntimeRunner(CrossOnlyRunner):
         self._on_its_own.close()
         self._on_the_release.close()
 
-    def _prove(self, mode: Mode) -> Result:
-        return super()._prove(Mode.CROSS)
+    def _self_check(self, mode: Mode) -> Result:
+        return super()._self_check(Mode.CROSS)
 
-    def _check_itself(self, probe: Run, mode: Mode) -> Result:
+    def _run_self_check(self, probe: Run, mode: Mode) -> Result:
         result = self._run(probe, PROBING.name, Mode.CROSS)
         if result.outcome is Outcome.PASS:
             return result
         said = f"Adding two tensors gave {result.outcome}: {result.message}"
-        if self._misfit(probe, PROBING.name, result):
+        if self._runtime_mismatch(probe, PROBING.name, result):
             raise BrokenError(
                 f"{self.cell.id} failed its self-check: the tree and {self.cell.stack_name}'s released "
                 f"runtime do not fit, so there is no verdict. {said}\n{_REMEDY}"
@@ -74,14 +74,14 @@ class BorrowedRuntimeRunner(CrossOnlyRunner):
 
     def _try_once(self, task: Run, kind: str, mode: Mode) -> Result:
         result = super()._try_once(task, kind, mode)
-        if not (misfit := self._misfit(task, kind, result)):
+        if not (mismatch := self._runtime_mismatch(task, kind, result)):
             return result
-        message = f"No verdict: the tree and the released runtime do not fit. {misfit} {_REMEDY}"
+        message = f"No verdict: the tree and the released runtime do not fit. {mismatch} {_REMEDY}"
         return Result(
             Outcome.BROKEN, message, Stage.RUN, f"{result.message}\n{result.detail}", mode=Mode.CROSS
         )
 
-    def _misfit(self, task: Run, kind: str, result: Result) -> str:
+    def _runtime_mismatch(self, task: Run, kind: str, result: Result) -> str:
         """What shows that a failure is owed to the released runtime, if anything does."""
         if not result.outcome.against_tvm or result.stage in (Stage.IMPORT, Stage.COMPILE):
             return ""

@@ -52,7 +52,7 @@ class WorkerLostError(BrokenError):
     """The whole worker has gone. It runs no case itself, so no case is to blame."""
 
 
-class FfiMisfitError(BrokenError):
+class FfiMismatchError(BrokenError):
     """A cell's TVM was built for another tvm-ffi than the one that it has."""
 
     def __init__(self, cell: Cell, sign: str) -> None:
@@ -119,11 +119,11 @@ class WorkerConnection:
         if self._facts is None:
             said = self._set_up()
             assert isinstance(said, Facts | Refused)
-            problem = said.reason if isinstance(said, Refused) else self._contradiction(said)
+            problem = said.reason if isinstance(said, Refused) else self._difference_from_pins(said)
             if isinstance(said, Refused) or problem:
                 raise BrokenError(f"{self.cell.id} failed its self-check: {problem}")
             if said.ffi_misfit:
-                raise FfiMisfitError(
+                raise FfiMismatchError(
                     self.cell, f"with {_by_canonical_name(said).get(FFI)}, {said.ffi_misfit}"
                 )
             self._facts = said
@@ -158,7 +158,7 @@ class WorkerConnection:
             self._denied_groups.remove(task.group)
             task = replace(task, fresh=True)
         self._send(task)
-        return self._in_light_of_accesses(task, self._receive(self._patience))
+        return self._amended_for_accesses(task, self._receive(self._patience))
 
     def interrupt(self) -> None:
         self._process.interrupt()
@@ -168,7 +168,7 @@ class WorkerConnection:
             self._ending = self._process.close()
         return self._ending
 
-    def _in_light_of_accesses(self, task: Task, answer: Answer) -> Answer:
+    def _amended_for_accesses(self, task: Task, answer: Answer) -> Answer:
         accesses = self._accesses.take()
         if denied := denials.denied(accesses, answer.message):
             if task.group is not None:
@@ -193,12 +193,12 @@ class WorkerConnection:
             raise BrokenError(f"{self.cell.id} cannot load its TVM. {denials.describe(denied)}")
         if isinstance(message, protocol.Raised):
             if symbol := _FFI_SYMBOL.search(message.traceback):
-                raise FfiMisfitError(self.cell, f"importing tvm fails with an {symbol[0]}")
+                raise FfiMismatchError(self.cell, f"importing tvm fails with an {symbol[0]}")
             raise BrokenError(f"{self.cell.id} cannot load its libraries:\n{message.traceback[-_LOG_BYTES:]}")
         assert not isinstance(message, protocol.Died | protocol.Stalled)  # only a child can
         return message
 
-    def _contradiction(self, facts: Facts) -> str:
+    def _difference_from_pins(self, facts: Facts) -> str:
         cell = self.cell
         if facts.arch != cell.arch:
             return f"it runs as {facts.arch}"

@@ -39,7 +39,7 @@ def look_again(case: Frozen, result: Result, cell: Inspector, evaluate: Evaluate
     for index, model in enumerate(kind.models(case)):
         # A script's result shows only the worst of its models.
         whole = result if model is case else evaluate(model)
-        if not _is_worth_it(model, whole):
+        if not _may_be_low_precision(model, whole):
             continue
         judged = _by_nodes(model, whole, cell, evaluate)
         if judged.outcome is Outcome.WRONG_VALUE or judged.undecided:
@@ -49,7 +49,7 @@ def look_again(case: Frozen, result: Result, cell: Inspector, evaluate: Evaluate
     return result
 
 
-def _is_worth_it(model: Frozen, result: Result) -> bool:
+def _may_be_low_precision(model: Frozen, result: Result) -> bool:
     """From names alone: most results must not pay for taking their model apart."""
     if model.relay or not may_hide_a_fault(result):
         return False

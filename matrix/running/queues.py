@@ -90,7 +90,7 @@ def next_to_serve(queues: Sequence[CellQueue]) -> CellQueue | None:
     return max(ready, key=CellQueue.gain, default=None)
 
 
-class Tally:
+class RunProgress:
     """How far some queues have got."""
 
     def __init__(self, queues: Sequence[CellQueue]) -> None:

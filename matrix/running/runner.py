@@ -60,16 +60,16 @@ class CellRunner:
         runner = self._worker("run" if mode is Mode.CROSS else "full")
         compiler = self._worker("compile" if mode is Mode.CROSS else "full")
         facts = runner.facts()
-        self_check = self._prove(mode)
+        self_check = self._self_check(mode)
         # The stack's torch is named whether or not this run needs its layer.
         torch = {pin.name: pin.version for pin in layers.torch_layer(workspace.config, cell).pins}
         versions = runner.versions() | {"torch": cell.stack.torch} | torch  # conda-forge calls it pytorch
         info = replace(
-            outline(workspace, cell),
+            info_before_start(workspace, cell),
             versions={name: versions[name] for name in _SHOWN if name in versions} | {"python": facts.python},
             llvm=compiler.facts().llvm,
             target=compiler.facts().target,
-            notes=_distinctions(workspace, cell),
+            notes=_notes(workspace, cell),
             failed_self_check=None if self_check.outcome is Outcome.PASS else self_check,
         )
         if cell.arch == workspace.engine(cell.arch).arch:
@@ -127,7 +127,7 @@ class CellRunner:
             worker.load(kind, role)
             return worker.ask(task)
 
-        return self._outlasting_workers(once)
+        return self._restarting_lost_workers(once)
 
     def interrupt(self) -> None:
         with self._lock:
@@ -155,9 +155,9 @@ class CellRunner:
     def _try(self, task: Run, kind: str, mode: Mode) -> Result:
         if KINDS[kind].isolation == "exec":  # each of its tries is in a fresh process as it is
             task = replace(task, fresh=False)
-        return self._outlasting_workers(lambda: self._try_once(task, kind, mode))
+        return self._restarting_lost_workers(lambda: self._try_once(task, kind, mode))
 
-    def _outlasting_workers(self, action: Callable[[], T]) -> T:
+    def _restarting_lost_workers(self, action: Callable[[], T]) -> T:
         """A worker that has gone is replaced. Raises BrokenError if its successors go too."""
         for _ in range(_RESTARTS):
             try:
@@ -178,14 +178,14 @@ class CellRunner:
                 self._workers[foreign] = WorkerConnection(self._workspace, self.cell, role)
             return self._workers[foreign]
 
-    def _prove(self, mode: Mode) -> Result:
+    def _self_check(self, mode: Mode) -> Result:
         """The self-check's result. Raises BrokenError for a failure, unless TVM is a changed one."""
         if mode not in self._self_checks:
             probe = Run(self._worker("full" if mode is Mode.FULL else "run").facts().probe)
-            self._self_checks[mode] = self._check_itself(probe, mode)
+            self._self_checks[mode] = self._run_self_check(probe, mode)
         return self._self_checks[mode]
 
-    def _check_itself(self, probe: Run, mode: Mode) -> Result:
+    def _run_self_check(self, probe: Run, mode: Mode) -> Result:
         result = self._run(probe, PROBING.name, mode)
         if result.outcome is Outcome.PASS or (self.cell.tvm.may_be_faulty and result.outcome.against_tvm):
             return result
@@ -197,7 +197,7 @@ class CellRunner:
     def _try_once(self, task: Run, kind: str, mode: Mode) -> Result:
         if not KINDS[kind].crosses:
             mode = Mode.FULL
-        self._prove(mode)
+        self._self_check(mode)
         return self._run(task, kind, mode)
 
     def _without_library(self, task: Run, kind: str) -> Result:
@@ -259,13 +259,13 @@ def group_of(kind: str, bundle: str, *, built_in: bool = False, threads: int = 1
     return "" if not bundle and (isolation == "shared" or built_in) else None
 
 
-def outline(workspace: Workspace, cell: Cell) -> CellInfo:
+def info_before_start(workspace: Workspace, cell: Cell) -> CellInfo:
     """What is known of a cell before it starts."""
     engine = workspace.engine(cell.arch)
     return CellInfo(cell.id, cell.stack_name, cell.arch, cell.profile_name, engine=engine.name)
 
 
-def _distinctions(workspace: Workspace, cell: Cell) -> tuple[str, ...]:
+def _notes(workspace: Workspace, cell: Cell) -> tuple[str, ...]:
     notes = []
     if workspace.config.torch_index and cell.arch == "x86_64":
         notes.append("CPU-only torch, which is another build than the default")

@@ -17,8 +17,8 @@ from matrix.host import threads
 from matrix.running import planning, result_cache
 from matrix.running.confirm import PROOF, confirm, deciding_mode
 from matrix.running.pool import RunnerPool
-from matrix.running.queues import CellQueue, PendingCase, Tally, next_to_serve
-from matrix.running.runner import CellRunner, outline
+from matrix.running.queues import CellQueue, PendingCase, RunProgress, next_to_serve
+from matrix.running.runner import CellRunner, info_before_start
 
 _RUNNER_MEMORY = {Mode.FULL: 1.5e9, Mode.CROSS: 3e9}  # bytes
 
@@ -69,7 +69,7 @@ class Scheduler:
     ) -> list[CellQueue]:
         """The same, with each cell's own cases. Those to `prove` are tried at least twice in full mode."""
         self.queues = queues = [self._look_up(cell, cases, prove) for cell, cases in shares]
-        self._work_off(queues, "Running cases")
+        self._run_queues(queues, "Running cases")
         return queues
 
     def prove(self, wanted: Mapping[CellQueue, Sequence[Case]], tries: int = PROOF) -> None:
@@ -78,13 +78,13 @@ class Scheduler:
             unproven = [case for case in cases if queue.tries_of(queue.results[case.id]) < tries]
             queue.add([PendingCase(case, tries, queue.results.pop(case.id)) for case in unproven])
         if not self.interrupted:
-            self._work_off(list(wanted), "Repeating the results that decide")
+            self._run_queues(list(wanted), "Repeating the results that decide")
 
     def _look_up(self, cell: Cell, cases: Sequence[Case], prove: Collection[str]) -> CellQueue:
         workspace = self._workspace
         workspace.require_confined_tvm(cell)
         mode = workspace.mode_for(cell, self._policy.mode)
-        queue = CellQueue(cell, workspace.engine(cell.arch), mode, outline(workspace, cell))
+        queue = CellQueue(cell, workspace.engine(cell.arch), mode, info_before_start(workspace, cell))
         described = self._cache.description(self._key(queue, frozenset()))
         queue.info = described or queue.info
         jobs = []
@@ -112,13 +112,13 @@ class Scheduler:
             self._workspace.config, queue.engine, cell, queue.mode, unconfined=self._workspace.unconfined
         )
 
-    def _work_off(self, queues: Sequence[CellQueue], title: str) -> None:
+    def _run_queues(self, queues: Sequence[CellQueue], title: str) -> None:
         busy = [queue for queue in queues if queue.waiting]
         try:
             if busy:
                 self._workspace.check_space([queue.cell for queue in busy], self._policy.mode)
                 with self._workspace.progress.step(title) as step:
-                    step.show(Tally(busy).describe)
+                    step.show(RunProgress(busy).describe)
                     self._run_all(busy)
         except KeyboardInterrupt:
             self.interrupted = True

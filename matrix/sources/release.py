@@ -7,12 +7,12 @@ from pathlib import Path
 
 from matrix.cells import layers
 from matrix.cells.cell import Cell
-from matrix.cells.store import Store
+from matrix.cells.store import LayerStore
 from matrix.cells.tvm_source import Release
 from matrix.config import Config
 
 
-def package(config: Config, store: Store, cell: Cell) -> Path:
+def package(config: Config, store: LayerStore, cell: Cell) -> Path:
     """The installed tvm package. Its layer is built if need be."""
     stacked = layers.of_cell(config, cell.with_tvm(Release()), cell.arch)
     return store.ensure(next(layer for layer in stacked if layer.kind == "stack")) / "tvm"

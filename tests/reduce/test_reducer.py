@@ -12,7 +12,7 @@ import pytest
 from harness.cases import CaseError
 from harness.kinds.onnx import ONNX, onnx_case
 from harness.results import LocationKind, Outcome, Result
-from matrix.reduce.examiner import Examiner
+from matrix.reduce.evaluator import Evaluator
 from matrix.reduce.failing import FailingModel
 from matrix.reduce.locate import locate
 from matrix.reduce.reducer import Reducer
@@ -42,14 +42,14 @@ def case(body, *feeds, outputs="float[2, 3, 3, 3] y"):
     return onnx_case.freeze(model, [{"x": x} for x in feeds or [X]])
 
 
-def failing(frozen, examiner, control=None):
-    result = examiner.evaluate(frozen)
+def failing(frozen, evaluator, control=None):
+    result = evaluator.evaluate(frozen)
     assert result.outcome.against_tvm, result
-    return FailingModel(frozen, result, examiner, control)
+    return FailingModel(frozen, result, evaluator, control)
 
 
-def reduced(frozen, examiner, control=None):
-    reducer = Reducer(failing(frozen, examiner, control))
+def reduced(frozen, evaluator, control=None):
+    reducer = Reducer(failing(frozen, evaluator, control))
     reducer.run()
     return reducer
 
@@ -77,10 +77,10 @@ def test_a_failure_that_was_tried_once_is_confirmed_before_it_counts():
             self.asked += (once,)
             return Result(Outcome.CRASH if once else Outcome.PASS)
 
-    examiner, probe = Examiner(Flaky()), ONNX.probe()
-    outcomes = [examiner.evaluate(probe, once=once).outcome for once in (True, True, False, False, True)]
+    evaluator, probe = Evaluator(Flaky()), ONNX.probe()
+    outcomes = [evaluator.evaluate(probe, once=once).outcome for once in (True, True, False, False, True)]
     assert outcomes == [Outcome.CRASH] * 2 + [Outcome.PASS] * 3
-    assert examiner.runner.asked == (True, False)
+    assert evaluator.runner.asked == (True, False)
 
 
 def between_neg_and_abs(graph):
@@ -96,7 +96,7 @@ SAME = "float[2, 3, 5, 5] y"
 
 def test_nodes_then_shapes_attributes_and_values_go_and_every_step_is_a_valid_model(warm):
     watched = Planted(warm, lambda _: False)
-    reducer = reduced(case(CHAIN), Examiner(watched))
+    reducer = reduced(case(CHAIN), Evaluator(watched))
     assert (reducer.location.finding, reducer.location.operator) == (LocationKind.ALONE, "Resize")
     assert (reducer.location.position, reducer.location.nodes) == (3, 5)
     graph, result = reducer.best
@@ -113,14 +113,14 @@ def test_nodes_then_shapes_attributes_and_values_go_and_every_step_is_a_valid_mo
 def test_a_fault_that_has_no_part_in_the_failure_is_not_slipped_to(warm):
     body = """a = Relu(x) odd = IsNaN(a) b = Where(odd, zero, a) c = Resize<mode = "linear">(b, , scales)
               y = Neg(c)"""
-    examiner = Examiner(warm)
-    assert examiner.evaluate(case("y = Relu(x)", WITH_NAN, outputs=SAME)).outcome.wrong
-    reducer = reduced(case(body, WITH_NAN), examiner)
+    evaluator = Evaluator(warm)
+    assert evaluator.evaluate(case("y = Relu(x)", WITH_NAN, outputs=SAME)).outcome.wrong
+    reducer = reduced(case(body, WITH_NAN), evaluator)
     assert [node.operator for node in reducer.best[0].nodes] == [reducer.location.operator] == ["Resize"]
 
 
 def test_of_two_nodes_that_do_the_same_harm_the_first_is_named_in_the_data_set_that_fails(warm):
-    model = failing(case("a = Neg(x) b = Relu(a) y = Relu(b)", X, WITH_NAN, outputs=SAME), Examiner(warm))
+    model = failing(case("a = Neg(x) b = Relu(a) y = Relu(b)", X, WITH_NAN, outputs=SAME), Evaluator(warm))
     location = locate(model, model.start()).location
     assert (location.operator, location.position) == ("Relu", 2)
 
@@ -128,11 +128,11 @@ def test_of_two_nodes_that_do_the_same_harm_the_first_is_named_in_the_data_set_t
 def test_an_exception_is_not_exchanged_for_another(warm):
     body = """a = Neg(x) d = Det(a) s = Constant<value = int64[1] {0}>() e = Constant<value = int64[1] {1}>()
               b = Slice(x, s, e) y = Abs(d) z = Neg(b)"""
-    examiner = Examiner(warm)
+    evaluator = Evaluator(warm)
     frozen = case(body, outputs="float[2, 3] y, float[1, 3, 5, 5] z")
-    graph, result = reduced(frozen, examiner).best
+    graph, result = reduced(frozen, evaluator).best
     assert [node.operator for node in graph.nodes] == ["Det"]
-    assert (result.outcome, result.stage) == (examiner.evaluate(frozen).outcome, "import")
+    assert (result.outcome, result.stage) == (evaluator.evaluate(frozen).outcome, "import")
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_an_exception_is_not_exchanged_for_another(warm):
     ],
 )
 def test_a_fault_of_two_nodes_keeps_both(warm, is_wrong, finding, operator):
-    reducer = reduced(case(PAIR, outputs=SAME), Examiner(Planted(warm, is_wrong)))
+    reducer = reduced(case(PAIR, outputs=SAME), Evaluator(Planted(warm, is_wrong)))
     assert (reducer.location.finding, reducer.location.operator) == (finding, operator)
     assert [node.operator for node in reducer.best[0].nodes] == ["Neg", "Abs"]
 
@@ -156,22 +156,22 @@ def test_the_case_stays_right_in_the_control_cell(warm):
     def width(graph):
         return graph.input[0].type.tensor_type.shape.dim[3].dim_value
 
-    examiner = Examiner(Planted(warm, lambda _: True))
-    control = Examiner(Planted(warm, lambda graph: width(graph) < 4))
-    graph, _ = reduced(case("y = Neg(x)", outputs=SAME), examiner, control).best
+    evaluator = Evaluator(Planted(warm, lambda _: True))
+    control = Evaluator(Planted(warm, lambda graph: width(graph) < 4))
+    graph, _ = reduced(case("y = Neg(x)", outputs=SAME), evaluator, control).best
     assert graph.values["x"].shape == (1, 1, 1, 4)
 
 
 def test_a_case_that_ends_in_a_sequence_is_a_valid_model(warm):
     body = """a = Tanh(x) zero_at = Constant<value = int64 {0}>() rows = SplitToSequence(a)
               rest = SequenceErase(rows, zero_at) y = SequenceAt(rest, zero_at)"""
-    graph, _ = reduced(case(body, outputs="float[1, 3, 5, 5] y"), Examiner(warm)).best
+    graph, _ = reduced(case(body, outputs="float[1, 3, 5, 5] y"), Evaluator(warm)).best
     model, _ = onnx_case.thaw(graph.freeze())
     assert [node.op_type for node in model.graph.node][-1] == "SequenceErase"
     onnx.checker.check_model(model, full_check=True)
 
 
 def test_a_search_ends_at_its_limit(warm):
-    model = failing(case(CHAIN), Examiner(warm, most=2))
+    model = failing(case(CHAIN), Evaluator(warm, most=2))
     with pytest.raises(CaseError, match="2 evaluations were not enough"):
         locate(model, model.start())

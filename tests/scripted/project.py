@@ -12,7 +12,7 @@ from pathlib import Path
 from unittest import mock
 
 from matrix import cli, config
-from matrix.cells.store import Store
+from matrix.cells.store import LayerStore
 from matrix.engines.choice import EngineChoice
 from tests.scripted.engine import ScriptedEngine
 
@@ -57,7 +57,9 @@ class Project(contextlib.ExitStack):
         folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.enter_context(contextlib.chdir(folder))
         self.enter_context(mock.patch.dict(os.environ, TVM_MATRIX_CACHE=str(folder / "cache"), COLUMNS="200"))
-        self.enter_context(mock.patch.object(Store, "ensure", return_value=folder / "stack"))  # to be patched
+        self.enter_context(
+            mock.patch.object(LayerStore, "ensure", return_value=folder / "stack")
+        )  # to be patched
         self.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
         known = [
             f'[[rule]]\ncases = "{IDS[name]}"\noutcome = {json.dumps(list(outcomes))}\nreason = "Known."\n'

@@ -10,7 +10,7 @@ from harness.results import Result
 from matrix.running.runner import CellRunner
 
 
-class Examiner:
+class Evaluator:
     """Remembers each case's result. A failure that was tried only once never stands for a confirmed one."""
 
     def __init__(self, runner: CellRunner, most: int | None = None) -> None:

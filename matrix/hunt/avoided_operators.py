@@ -13,7 +13,7 @@ from matrix.hunt.generator import generate
 from matrix.running.pool import RunnerPool
 
 
-def avoided(pool: RunnerPool, cells: Sequence[Cell], asked: Sequence[str]) -> frozenset[str]:
+def find(pool: RunnerPool, cells: Sequence[Cell], asked: Sequence[str]) -> frozenset[str]:
     standard = {schema.name for schema in onnx.defs.get_all_schemas() if not schema.domain}
     for name in asked:
         if name not in standard:
