@@ -15,6 +15,8 @@ from matrix.host.files import sha256_of, write_atomically
 
 
 class CaseStore:
+    """A content-addressed folder of frozen cases, their blobs and their bundles."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.bundle = functools.lru_cache(maxsize=2)(self._bundle)  # a file's tests all have the same

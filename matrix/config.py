@@ -36,6 +36,8 @@ class Table(msgspec.Struct, frozen=True, rename="kebab", forbid_unknown_fields=T
 
 
 class Stack(Table, frozen=True):
+    """One pinned set of TVM, its references and Python."""
+
     tvm: Annotated[tuple[str, ...], msgspec.Meta(min_length=1)]  # TVM first, then what only it needs
     torch: str
     torchvision: str
@@ -71,6 +73,8 @@ class Stack(Table, frozen=True):
 
 
 class Profile(Table, frozen=True):
+    """A variant of a cell, with another target CPU or pipeline."""
+
     arch: Arch | None = None
     stacks: tuple[str, ...] = ("*",)
     mcpu: str = ""
@@ -94,11 +98,13 @@ class OptionalLayer(Table, frozen=True):
 
 
 class Suite(Table, frozen=True):
+    """A folder of the user's cases that has a name."""
+
     path: str
 
 
 class Config(Table, frozen=True):
-    """Paths are absolute once loaded."""
+    """The whole configuration. Paths are absolute once loaded."""
 
     stacks: dict[str, Stack]
     profiles: dict[str, Profile]

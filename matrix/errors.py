@@ -12,7 +12,7 @@ SPACE_REMEDY = (
 
 
 class MatrixError(Exception):
-    """The message gives the cause and the next step."""
+    """An error that ends a command. The message gives the cause and the next step."""
 
     exit_code: int
 

@@ -30,6 +30,8 @@ _BUILDERS = 3  # downloads overlap with unpacking and compiling
 
 
 class Workspace:
+    """One command's configuration, stores, engines and display of progress."""
+
     def __init__(
         self, config: Config, engine: EngineName = "auto", *, verbose: bool = False, unconfined: bool = False
     ) -> None:

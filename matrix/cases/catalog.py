@@ -56,6 +56,8 @@ def _generated(config: Config) -> dict[str, tuple[str, ...]]:
 
 
 class Catalog:
+    """The cases on offer to a command: those of the suites, and the user's files and tests."""
+
     def __init__(self, pool: RunnerPool, cells: Sequence[Cell] = (), *, use_cache: bool = True) -> None:
         """`cells` are those that will run the cases: nothing is built for freezing unless they fit too."""
         self._pool = pool

@@ -52,7 +52,7 @@ class _Index:
 
 
 class CasePreparer(ExitStack):
-    """Leaving the `with` saves the indexes."""
+    """A maker of frozen cases, which runs their code in a cell. Leaving the `with` saves the indexes."""
 
     def __init__(
         self,

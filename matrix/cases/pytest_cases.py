@@ -21,6 +21,8 @@ from matrix.running.pool import RunnerPool
 
 @dataclass
 class SelectedFile:
+    """A file of pytest tests, with what the user has selected in it."""
+
     path: Path  # as the user would give it
     root: Root
     draft: Draft

@@ -29,6 +29,8 @@ _GIVEN = {*dir(builtins), "__file__"}
 
 @dataclass(frozen=True)
 class IssueCode:
+    """The script that an issue's blocks of code make."""
+
     source: str  # each line has the number that it has in the Markdown
     description: str
 

@@ -13,6 +13,8 @@ from matrix.errors import UsageError
 
 @dataclass(frozen=True)
 class Cell:
+    """One entry of the matrix: a stack, an architecture, a profile and a source of TVM."""
+
     stack_name: str
     stack: Stack
     arch: Arch

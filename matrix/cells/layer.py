@@ -25,6 +25,8 @@ class Copy:
 
 @dataclass(frozen=True)
 class Layer:
+    """The description of one immutable folder of a cell, from which the store builds it."""
+
     kind: str  # a cell has one of each: os, tools, python, stack, harness, and what its cases and TVM add
     label: str
     arch: Arch | None = None

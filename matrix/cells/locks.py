@@ -24,6 +24,8 @@ GLIBC = "2.28"  # what the manylinux wheels of every stack need
 
 
 class Pin(Table, frozen=True):
+    """One package at an exact version, with its hashes."""
+
     name: str
     version: str
     sha256: tuple[str, ...]  # of each file that may serve
@@ -32,6 +34,8 @@ class Pin(Table, frozen=True):
 
 
 class Lock(Table, frozen=True):
+    """The content of a lock file."""
+
     requirements: tuple[str, ...]  # what was asked for: a lock is stale when this differs
     package: tuple[Pin, ...]
 

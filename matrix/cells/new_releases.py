@@ -19,6 +19,8 @@ from matrix.errors import UsageError
 
 @dataclass(frozen=True)
 class NewStack:
+    """The stack for a release of TVM that the configuration does not have yet."""
+
     name: str
     stack: Stack
     before: str  # the stack of the release before it

@@ -28,12 +28,16 @@ RESERVE = 1_000_000_000  # bytes that a build leaves free
 
 
 class LayerManifest(msgspec.Struct):
+    """The list of a built layer's files, by which damage is noticed."""
+
     label: str
     files: dict[str, tuple[int, int, int]]  # size, time of change, CRC-32
     format: int = 1
 
 
 class LayerStore:
+    """The cache's folder of built layers."""
+
     def __init__(self, folder: Path, config: Config, progress: Progress) -> None:
         self.folder = folder
         self._config = config

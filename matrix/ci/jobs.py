@@ -22,6 +22,8 @@ _EMULATED_CASES_A_JOB = 400
 
 @dataclass(frozen=True)
 class Runners:
+    """The labels of the CI's machines, and where AArch64 cells run."""
+
     x86_64: str
     aarch64: str
     arm: Literal["native", "qemu"]
@@ -35,6 +37,8 @@ class Runners:
 
 @dataclass(frozen=True)
 class Job:
+    """One entry of GitHub's `strategy.matrix`."""
+
     id: str  # fit for an artifact's name
     cell: str
     shard: str

@@ -30,6 +30,8 @@ CASES = "cases"
 
 
 class PlanFile(msgspec.Struct):
+    """The content of plan.json."""
+
     format: int
     plan: Plan
     cases: tuple[Case, ...]

@@ -35,6 +35,8 @@ _OURS = {
 
 @dataclass(frozen=True)
 class StoredItem:
+    """A file, folder or image of ours that can be removed."""
+
     group: str
     size: int
     unused: bool

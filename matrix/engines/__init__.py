@@ -30,6 +30,8 @@ class Process(Protocol):
 
 
 class Engine(Protocol):
+    """What builds cells and starts their Pythons: a Docker daemon, or this machine."""
+
     name: str
     arch: Arch  # of the machine that runs the cells
     machine: str  # names that machine's CPU in the result cache's key, and in nothing that people read

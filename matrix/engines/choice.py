@@ -15,7 +15,7 @@ EngineName = Literal["auto", "docker", "local"]
 
 
 class EngineChoice:
-    """No daemon is contacted, and its SDK is not imported, before an engine is asked for."""
+    """Each architecture's engine. No daemon is contacted, nor its SDK imported, until one is asked for."""
 
     def __init__(
         self,

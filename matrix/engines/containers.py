@@ -25,6 +25,8 @@ _FRAME = struct.Struct(">BxxxL")  # how the daemon multiplexes a container's out
 
 
 class Container:
+    """The Docker engine's `Process`."""
+
     def __init__(
         self, address: str, image: str, command: Launch, arguments: Sequence[str], memory: int
     ) -> None:

@@ -24,6 +24,8 @@ _CHECK_MEMORY_GB = 1
 
 
 class DockerEngine:
+    """The `Engine` that runs cells on one Docker or Podman daemon."""
+
     name = "docker"
 
     def __init__(

@@ -26,6 +26,8 @@ _BUILD_SILENCE = 1800  # seconds; a daemon says nothing while it unpacks a layer
 
 @dataclass(frozen=True)
 class Image:
+    """A layer as a Docker image, on top of the image of the layers below it."""
+
     layer: Layer
     tag: str
     parent: str
@@ -50,6 +52,8 @@ def our_tags(listed: Mapping[str, Any]) -> list[str]:
 
 
 class Images:
+    """Our images in one daemon."""
+
     def __init__(self, api: docker.APIClient, daemon_id: str, store: LayerStore, progress: Progress) -> None:
         self._api = api
         self._daemon_id = daemon_id

@@ -30,6 +30,8 @@ _ORDER_SECONDS = 120  # for a supervisor to start reading
 
 
 class LocalEngine:
+    """The `Engine` that runs cells as processes of this machine."""
+
     name = "local"
 
     def __init__(self, config: Config, store: LayerStore, *, unconfined: bool = False) -> None:
@@ -84,6 +86,8 @@ class LocalEngine:
 
 
 class LocalProcess:
+    """The local engine's `Process`, under the sandbox's supervisor if it has a policy."""
+
     def __init__(
         self, command: Launch, arguments: Sequence[str], tmp: Path, memory: int, policy: SandboxPolicy | None
     ) -> None:

@@ -31,6 +31,8 @@ for top in sys.argv[1:]:
 
 
 class Seals:
+    """The checksums of a daemon's images, as they were when each was first used."""
+
     def __init__(self, place: Callable[[Image], Path]) -> None:
         """`place` names the file of an image's seal."""
         self._place = place

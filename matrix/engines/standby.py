@@ -31,7 +31,7 @@ class WorkerOrder:
 
 
 class Standby:
-    """Leaving the `with` ends the workers that still wait."""
+    """A pool of workers that are started ahead of need. Leaving the `with` ends those that still wait."""
 
     def __init__(self) -> None:
         self._waiting: list[tuple[WorkerOrder, Process]] = []

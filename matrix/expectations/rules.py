@@ -28,6 +28,8 @@ Patterns = str | tuple[str, ...]
 
 
 class Rule(Table, frozen=True):
+    """One expectation: the outcomes that some cases are known to have in some cells, and why."""
+
     cases: Patterns | dict[str, tuple[str, ...]]  # as a table: by cell patterns, with spaces between them
     outcome: str | tuple[str, ...]
     reason: str
@@ -93,6 +95,8 @@ class _Index:
 
 
 class Expectations:
+    """All the rules in force, which say whether a result is expected."""
+
     def __init__(self, files: Sequence[Path], config: Config | None = None) -> None:
         shipped = load_config()
         config = config or shipped

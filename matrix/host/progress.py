@@ -16,8 +16,12 @@ _LOG_EVERY = 20  # seconds
 
 
 class Progress:
+    """A command's messages and its steps in progress, on standard error."""
+
     @dataclass(eq=False)
     class Step:
+        """A piece of work that is shown while it lasts."""
+
         title: str
         state: str | Callable[[], str] = ""
         started: float = field(default_factory=time.monotonic)

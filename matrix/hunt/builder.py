@@ -34,6 +34,8 @@ def is_float32(value: Array) -> bool:
 
 
 class Builder:
+    """A random ONNX graph under construction, with the value of each of its tensors."""
+
     def __init__(self, seed: Sequence[int], avoided: Collection[str] = ()) -> None:
         """A step that uses one of the `avoided` operators is unfit."""
         self._avoided = avoided

@@ -22,6 +22,8 @@ _NAMING_WORDS = 8
 
 @dataclass
 class Finding:
+    """One distinct fault, with its reduced case and the results that show it."""
+
     name: str
     operators: tuple[str, ...]  # of its reduced case
     files: Files

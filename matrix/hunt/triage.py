@@ -20,7 +20,7 @@ from matrix.running.pool import RunnerPool
 
 
 class Triage:
-    """After Ctrl-C nothing more is reduced, and each failure is still in a finding."""
+    """The grouping of failures into findings. After Ctrl-C none is reduced, but each is still filed."""
 
     def __init__(
         self,

@@ -19,7 +19,7 @@ MOST_EVALUATIONS = 60  # for one case
 
 
 class NodeLocator:
-    """The scheduler's `Locator`."""
+    """The scheduler's `Locator`, which searches a limited number of failures in each cell."""
 
     def __init__(self, workspace: Workspace, *, expected_too: bool = False) -> None:
         self._workspace = workspace

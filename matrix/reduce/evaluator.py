@@ -11,7 +11,7 @@ from matrix.running.runner import CellRunner
 
 
 class Evaluator:
-    """Remembers each case's result. A failure that was tried only once never stands for a confirmed one."""
+    """A runner that remembers its results. A failure tried only once never stands for a confirmed one."""
 
     def __init__(self, runner: CellRunner, most: int | None = None) -> None:
         """After the `most` evaluations, the next raises CaseError."""

@@ -15,6 +15,8 @@ _NO_MODEL = Result(Outcome.SKIPPED, "These nodes make no valid model.")
 
 
 class FailingModel:
+    """A failing model with its interestingness test: whether a part of it fails in the same way."""
+
     def __init__(self, case: Frozen, result: Result, evaluator: Evaluator, control: Evaluator | None = None):
         """`control` is a cell in which the model must stay right. Raises CaseError."""
         self.result = result

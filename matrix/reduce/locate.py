@@ -18,6 +18,8 @@ from matrix.reduce.failing import FailingModel
 
 @dataclass(frozen=True)
 class Located:
+    """The outcome of a search for the first wrong node."""
+
     location: Location
     graph: Graph  # it fails, and lacks the nodes that are wrong to no effect
     node: Node | None = None

@@ -12,7 +12,7 @@ from matrix.reduce.locate import locate
 
 
 class Reducer:
-    """`best` is the smallest graph so far with its result, whenever `run` returns or is interrupted."""
+    """A test-case reducer for graphs. `best` is the smallest so far, even if `run` is interrupted."""
 
     def __init__(self, model: FailingModel, show: Callable[[str], None] = lambda _: None) -> None:
         self.best: tuple[Graph, Result] | None = None

@@ -20,6 +20,8 @@ RECORD = "reduction.json"
 
 @dataclass(frozen=True)
 class Reduction:
+    """A reduced case, with its files and its result."""
+
     case: Frozen
     files: Files
     result: Result

@@ -27,7 +27,7 @@ CASE, REPRODUCER = "case", "reproducer"  # the folders that are written
 
 
 class ReduceSession:
-    """Making one evaluates the case. `write` keeps the best so far, wherever `reduce` was interrupted."""
+    """The reduction of one case, which making it evaluates. `write` keeps the best so far at any time."""
 
     def __init__(
         self, pool: RunnerPool, runners: ExitStack, cell: Cell, case: Case, *, in_batch: bool = False

@@ -17,6 +17,8 @@ _MARGIN = 4  # an element that the judge found wrong misses each of the two tole
 
 @dataclass(frozen=True)
 class Criterion:
+    """The tolerances with which a reproducer compares an output."""
+
     rtol: float | None = None  # None: integers and booleans, which must be equal
     atol: float | None = None
     signed_zeros: bool = False

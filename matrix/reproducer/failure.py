@@ -16,6 +16,8 @@ from reports.run import CellInfo
 
 @dataclass(frozen=True)
 class Failure:
+    """A failing case with its result and its cell, from which a reproducer is written."""
+
     case: Frozen
     result: Result
     cell: Cell

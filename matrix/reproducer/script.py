@@ -19,6 +19,8 @@ from matrix.reproducer.failure import Failure
 
 
 class ReproducerScript:
+    """A reproducer's repro.py, with the arrays that it loads."""
+
     def __init__(self, failure: Failure, share: Reproducer) -> None:
         self._failure = failure
         self._share = share

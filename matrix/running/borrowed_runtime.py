@@ -22,7 +22,7 @@ _NOT_A_MODEL = "Only a TVM that is built for this architecture can run it, and t
 
 
 class CrossOnlyRunner(CellRunner):
-    """Never calls the cell's own compiler, in whatever mode it is asked."""
+    """A runner that never calls the cell's own compiler, in whatever mode it is asked."""
 
     def _try_once(self, task: Run, kind: str, mode: Mode) -> Result:
         if not KINDS[kind].crosses:
@@ -38,6 +38,8 @@ class CrossOnlyRunner(CellRunner):
 
 
 class BorrowedRuntimeRunner(CrossOnlyRunner):
+    """A cross-mode runner that checks each failure against both runtimes on x86-64."""
+
     def __init__(self, workspace: Workspace, cell: Cell) -> None:
         super().__init__(workspace, cell)
         # Neither has a layer that the compiling cell lacks, so both have been built.

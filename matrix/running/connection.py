@@ -70,6 +70,8 @@ class FfiMismatchError(BrokenError):
 
 @dataclass(frozen=True)
 class Answer:
+    """A worker's reply to a task, or how the task ended without one."""
+
     message: Reply | Ending
     stage: Stage  # the last that began
     log: str  # the end of what the worker printed meanwhile
@@ -78,7 +80,7 @@ class Answer:
 
 
 class WorkerConnection:
-    """Starts loading at once. The first question waits for that, so start-ups overlap with other work."""
+    """One worker. It starts loading at once, and only the first question waits for that."""
 
     def __init__(self, workspace: Workspace, cell: Cell, role: Role = "full") -> None:
         workspace.require_confined_tvm(cell)

@@ -21,7 +21,7 @@ _MOST_IDLE = 6
 
 
 class RunnerPool:
-    """Leaving the `with` ends all workers."""
+    """The runners of a command, lent or idle. Leaving the `with` ends all workers."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace

@@ -25,6 +25,8 @@ _SHARE_TO_ESTIMATE_BY = 0.15  # of the work, which must be done before the time 
 
 @dataclass(frozen=True)
 class PendingCase:
+    """A case that waits to be run in a cell."""
+
     case: Case
     tries: int = 0  # the least number in full mode, whatever its outcome
     earlier: Result | None = None  # a try that has been made

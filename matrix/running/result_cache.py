@@ -38,6 +38,8 @@ _SCHEMA = """
 
 @dataclass(frozen=True)
 class Entry:
+    """A row of the result cache: a case's result, or what a cell said of itself."""
+
     result: Result | None = None
     unconfirmed: bool = False  # unexpected when it was made, and not repeated
     cell: CellInfo | None = None
@@ -74,7 +76,7 @@ def worth_keeping(result: Result) -> bool:
 
 
 class ResultCache:
-    """Any number of runs and threads can share it. A damaged entry costs one result, a damaged file all."""
+    """A database that runs and threads can share. A damaged entry costs one result, a damaged file all."""
 
     def __init__(self, folder: Path, say: Callable[[str], None], limit: int = LIMIT) -> None:
         self._path = folder / FILE

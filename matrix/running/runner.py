@@ -44,7 +44,7 @@ _SHOWN = ("tvm", "apache-tvm-ffi", "torch", "torchvision", "onnx", "onnxruntime"
 
 
 class CellRunner:
-    """The cell must have been built. Workers start when they are first needed."""
+    """What runs cases in one built cell. Its workers start when they are first needed."""
 
     def __init__(self, workspace: Workspace, cell: Cell) -> None:
         self.cell = cell

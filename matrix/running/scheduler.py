@@ -25,6 +25,8 @@ _RUNNER_MEMORY = {Mode.FULL: 1.5e9, Mode.CROSS: 3e9}  # bytes
 
 @dataclass(frozen=True)
 class Policy:
+    """How a scheduler runs its cases."""
+
     mode: Mode = Mode.FULL
     use_cache: bool = True
     confirm: bool = True
@@ -41,6 +43,8 @@ class Locator(Protocol):
 
 
 class Scheduler:
+    """What shares the cases of all cells among the cores, and caches and confirms their results."""
+
     def __init__(
         self,
         pool: RunnerPool,

@@ -14,6 +14,8 @@ from matrix.cells.tvm_source import TvmSource, check_hashes
 
 @dataclass(frozen=True)
 class Patch(TvmSource):
+    """The `TvmSource` that lays changed Python files over the stack's release."""
+
     files: tuple[tuple[str, bytes | None], ...]
 
     @staticmethod

@@ -12,6 +12,8 @@ from matrix.cells.tvm_source import TvmSource
 
 @dataclass(frozen=True)
 class Wheels(TvmSource):
+    """The `TvmSource` that installs the user's wheels."""
+
     files: tuple[str, ...]  # absolute paths
     resolved: tuple[Pin, ...]  # the whole stack as resolved with these files, which are among them
 

@@ -12,7 +12,7 @@ from matrix.sources.tree.source import Tree
 
 @dataclass(frozen=True)
 class BorrowedRuntime(TvmSource):
-    """The cell's layers are the release's. Its compiler is never called: that is not the TVM under test."""
+    """The `TvmSource` of a cell with the release's layers, whose own compiler is never called."""
 
     compiler: TvmSource
 

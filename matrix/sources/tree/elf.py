@@ -17,6 +17,8 @@ _PACKED_RELOCATIONS = {"GLIBC_ABI_DT_RELR": "GLIBC_2.36"}
 
 @dataclass(frozen=True)
 class SharedLibrary:
+    """An ELF library's architecture, dependencies and versions of glibc."""
+
     path: Path
     arch: Arch | None  # None for a machine that has no cells
     needed: tuple[str, ...]

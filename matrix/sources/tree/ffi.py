@@ -19,6 +19,8 @@ _SUBMODULE = "3rdparty/tvm-ffi"
 
 @dataclass(frozen=True)
 class Ffi:
+    """A build of tvm-ffi that belongs to a tree."""
+
     where: str  # for the report, so with no path of this machine
     version: str
     files: Files  # by path in the layer

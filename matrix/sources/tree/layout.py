@@ -33,6 +33,8 @@ _VERSION = re.compile(rb"""^\s*__version__ = (?:version = )?["']([^"'\s]+)["']""
 
 @dataclass(frozen=True)
 class BuiltTree:
+    """A TVM source tree on disk, with one build of its libraries."""
+
     root: Path
     libraries: Path  # the folder
     compiler: str  # the name of the library that holds it

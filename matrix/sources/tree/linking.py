@@ -32,10 +32,12 @@ _REMEDY = (
 
 
 class MissingLibraryError(UsageError):
-    pass
+    """A tree needs a library that cannot be found."""
 
 
 class Linker:
+    """A model of the dynamic linker's search for the libraries of one architecture."""
+
     def __init__(self, arch: Arch, own_folders: Sequence[Path], in_cell: Collection[str]) -> None:
         """`in_cell` names the libraries that the cell has anyway, glibc aside."""
         self._arch = arch

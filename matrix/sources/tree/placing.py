@@ -21,7 +21,7 @@ from reports.text.wording import listing
 
 
 class Trees:
-    """At most one for each architecture."""
+    """The built trees that a user has given, at most one for each architecture."""
 
     def __init__(self, trees: Sequence[BuiltTree], option: str = "--tree") -> None:
         self.by_arch: dict[Arch, BuiltTree] = {}

@@ -45,6 +45,8 @@ class Libraries:
 
 @dataclass(frozen=True)
 class Tree(TvmSource):
+    """The `TvmSource` that is a snapshot of a built tree."""
+
     build: Libraries
     files: Files  # python/tvm and the headers, by their paths in the tree
     declared_version: str
