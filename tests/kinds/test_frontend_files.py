@@ -10,6 +10,7 @@ from harness import tensors
 from harness.casefiles import discovery
 from harness.cases import CaseError
 from harness.kinds import KINDS
+from harness.kinds.paddle import programs, weight_files
 
 MODELS = Path(__file__).parents[2] / "harness/suites/reports/models"
 
@@ -94,6 +95,17 @@ def test_the_older_layout_of_a_paddle_model_is_the_same_case(copy):
     (folder / "model.pdmodel").rename(folder / "__model__")
     (folder / "model.pdiparams").rename(folder / "__params__")
     assert read(folder).pack() == usual.pack()
+
+    names = programs.weight_names(programs.Program.FromString(usual.model))
+    for name, share in weight_files.split((folder / "__params__").read_bytes(), names).items():
+        (folder / name).write_bytes(share)
+    (folder / "__params__").unlink()
+    assert read(folder).pack() == usual.pack()
+
+
+def test_made_up_boxes_have_an_area(copy):
+    boxes = inputs_of(read(copy("paddle-roi-align-two-images")))["boxes"]
+    assert (boxes[:, :2] < boxes[:, 2:]).all()
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,21 @@ for kind in (KINDS["paddle"], KINDS["tflite"]):
 libraries = {line.split()[-1] for line in open("/proc/self/maps") if ".so" in line}
 print("outside the layers:", [path for path in libraries if "/layers/" not in path])
 """
+WHOLE_SUITES = """
+import json
+import numpy as np
+from harness.kinds import KINDS
+from harness.suites import paddle, tflite
+
+finite = {}
+for suite in (paddle, tflite):
+    for name, freeze in suite.cases():
+        case = freeze()
+        _, outputs = KINDS[case.kind].subject(case).reference(0)
+        numbers = np.concatenate([array.ravel() for array in outputs])
+        finite[f"{case.kind}/{name}"] = bool(numbers.size and np.isfinite(numbers).all())
+print(json.dumps(finite))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -160,6 +175,15 @@ def test_paddle_needs_no_shell_and_no_library_that_an_image_lacks(cli):
     (cli.folder / "bare.py").write_text(AS_IN_AN_IMAGE)
     ran = cli("exec", "--layer=paddle", "--layer=tflite", RELAY, "--", "bare.py")
     assert (ran.code, "outside the layers: []" in ran.text) == (0, True), ran.text
+
+
+@pytest.mark.cells
+def test_each_case_of_their_suites_freezes_and_its_reference_gives_numbers(cli):
+    ran = cli("exec", "--layer=paddle", "--layer=tflite", RELAY, "--", "-c", WHOLE_SUITES)
+    assert ran.code == 0, ran.text
+    finite = json.loads(ran.text.splitlines()[-1])
+    assert {name.partition("/")[0] for name in finite} == {"paddle", "tflite"}
+    assert [name for name, is_finite in finite.items() if not is_finite] == []
 
 
 def test_all_leaves_out_the_suites_that_run_on_request():

@@ -3,8 +3,10 @@
 import hashlib
 import importlib
 import json
+import runpy
 import sys
 from pathlib import Path
+from unittest.mock import patch
 
 import torch
 
@@ -12,7 +14,7 @@ from harness import tensors
 from harness.cases import CaseError
 from harness.kinds.torch import torch_case
 from harness.suites import opinfo, sweeps
-from harness.suites.opinfo import samples
+from harness.suites.opinfo import database, samples, selection
 from harness.suites.opinfo.database import Sample
 from harness.suites.quick import QUICK
 
@@ -84,9 +86,16 @@ def refusals():
     return found
 
 
+def chosen_again():
+    """The samples of a few operators. TVM has no converter for the last."""
+    with patch.object(database, "operators", lambda: ["F.elu", "add", "zeros_like", "special.airy_ai"]):
+        selection.main(Path("chosen.py"))
+    return runpy.run_path("chosen.py")["NAMES"].split()
+
+
 destination, order = sys.argv[1:]
 facts = {suite: frozen(suite, 1 if order == "forward" else -1) for suite in ("onnx_node", "opinfo", "sweeps")}
 if order == "forward":
-    facts |= {"torch_sweeps": torch_sweeps(), "refusals": refusals()}
+    facts |= {"torch_sweeps": torch_sweeps(), "refusals": refusals(), "chosen_again": chosen_again()}
     torch.backends.mkldnn.enabled = True  # raises if importing OpInfo has left the flags frozen
 Path(destination).write_text(json.dumps(facts))

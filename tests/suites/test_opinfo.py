@@ -10,6 +10,15 @@ def test_it_covers_many_operators_and_dtypes():
 
 
 @pytest.mark.cells
+def test_choosing_again_gives_the_suites_samples(facts):
+    """With few operators, there is room for more samples of each."""
+    again = set(facts["chosen_again"])
+    operators = ("F.elu/", "add/", "zeros_like/", "special.airy_ai/")
+    assert {name for name, _ in opinfo.cases() if name.startswith(operators)} < again
+    assert [sum(name.startswith(operator) for name in again) > 1 for operator in operators] == [1, 1, 1, 0]
+
+
+@pytest.mark.cells
 def test_a_fit_sample_is_taken(facts):
     assert facts["refusals"]["fit"] == ""
 

@@ -1,0 +1,29 @@
+"""Which ONNX models cross mode leaves to the emulator, as the compiling machine folds their constants."""
+
+import onnx.parser
+import pytest
+
+from harness.kinds.onnx import folding
+
+CONSTANTS = "<float f = {3e10}, int64 i = {3}, bool b = {1}>"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "depends_on_the_machine"),
+    [
+        ("c = Mul(f, f)", False),
+        ("c = Exp(f)", True),
+        ("c = Exp(x)", False),
+        ("c = Cast<to=1>(i)", False),
+        ("c = CastLike(i, x)", False),
+        ("k = Cast<to=6>(i)  c = Cast<to=1>(k)", False),
+        ("k = Cast<to=6>(b)  c = Cast<to=1>(k)", False),
+        ("k = Cast<to=6>(f)  c = Cast<to=1>(k)", True),
+        ("k = Div(i, i)  c = Cast<to=1>(k)", True),
+        ("n = Size(x)  k = Div(n, i)  c = Cast<to=1>(k)", False),
+    ],
+)
+def test_only_what_every_machine_folds_alike_may_be_crossed(nodes, depends_on_the_machine):
+    graph = f"g (float[2] x) => (float[2] y) {CONSTANTS} {{ {nodes}  y = Add(x, c) }}"
+    model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
+    assert folding.in_onnx(model) is depends_on_the_machine
