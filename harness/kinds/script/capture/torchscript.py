@@ -68,8 +68,12 @@ def _call(node: Any, operands: list[Any]) -> Any:
     if node.schema() == "(no schema)":
         raise CaseError(f"its TorchScript has {node.kind()}")
     namespace, _, name = node.kind().partition("::")
-    parameters = list(zip(torch._C.parse_schema(node.schema()).arguments, operands, strict=False))
-    return getattr(getattr(torch.ops, namespace), name)(
+    schema, operator = torch._C.parse_schema(node.schema()), getattr(getattr(torch.ops, namespace), name)
+    if "Tensor" not in node.schema() and all(isinstance(value, int | float) for value in operands):
+        # Left to choose, torch takes an overload for which 4 equals 2.
+        operator = getattr(operator, schema.overload_name or "default")
+    parameters = list(zip(schema.arguments, operands, strict=False))
+    return operator(
         *(value for parameter, value in parameters if not parameter.kwarg_only),
         **{parameter.name: value for parameter, value in parameters if parameter.kwarg_only},
     )
