@@ -197,7 +197,7 @@ def test_a_pass_on_a_release_that_has_what_the_base_has_renamed_is_no_proof(clon
     record, moves, printed = verify("--base=HEAD")
     assert moves["test_fix[answer]"] == ("failed", "pass")
     assert (record["verdict"], record["exit_code"], "Verdict: no proof" in printed) == ("not-fixed", 3, True)
-    assert "get_constant, which the base lacks" in record["gaps"][0]
+    assert f"get_constant in {MODULE.removeprefix('python/tvm/')}, which the base lacks" in record["gaps"][0]
 
 
 def test_a_script_that_the_change_keeps_from_running_is_not_fixed(clone, verify, tmp_path):
