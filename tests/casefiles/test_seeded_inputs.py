@@ -42,6 +42,9 @@ VALID = {
     "slice": graph("float[4,6] x, int64[2] s, int64[2] e, int64[2] a", "y = Slice(x, s, e, a)"),
     "sizes": graph("float[1,1,H,W] x, int64[4] s", 'y = Resize(x, "", "", s)'),
     "top k": graph("float[2,2] x, int64[1] k", "y, i = TopK(x, k)"),
+    "one hot": graph("int64[40] i", "y = OneHot(i, d, v)", "int64 d = {3}, float[2] v = {0, 1}"),
+    "sequence lengths": graph("float[3,40] x, int64[40] n", "y = ReverseSequence(x, n)"),
+    "fractional power": graph("float[99] x", "y = Pow(x, k)", "float k = {0.5}"),
     "size set by a weight": graph("float[N,K] x, float[5,3] w", "y = MatMul(x, w)"),
     "channels": graph("float[N,C,H,W] x, float[4,3,40,40] w", "y = Conv(x, w)"),
     "traced at batch 1": graph("float[N,6] x", "y = Reshape(x, s)", "int64[2] s = {2, 3}"),
@@ -107,3 +110,24 @@ def test_scatter_indices_do_not_repeat(write_model, read, feeds):
 def test_it_asks_for_inputs_that_it_cannot_make(write_model, read, model, cause):
     with pytest.raises(CaseError, match=rf"bug\.onnx: .*{cause}.*numpy\.savez\('bug\.npz'"):
         read(write_model(model))
+
+
+@pytest.mark.parametrize(
+    ("inputs", "body", "shape"),
+    [
+        ("float[3,1] x, int64[3] s", "y = Expand(x, s)", (2, 3, 5)),
+        ("int64[2] s", "y = ConstantOfShape(s)", (4, 7)),
+        ("float[2,3] x, int64[2] r", "y = Tile(x, r)", (6, 3)),
+        ("float[9] x, int64[1] s, int64[1] e, int64[1] a, int64[1] t", "y = Slice(x, s, e, a, t)", (4,)),
+        ("float[1,3,1] x, int64[1] a", "y = Squeeze(x, a)", (1, 3)),
+        ("float[2,3] x, int64[4] p", "y = Pad(x, p)", (5, 3)),
+        ("float[1,1,2,2] x, float[4] s", 'y = Resize(x, "", s)', (1, 1, 6, 3)),
+        ("float[7] x, int64[2] s", "y, rest = Split(x, s)", (3,)),
+        ("float a, float b, float c", "y = Range(a, b, c)", (6,)),
+    ],
+)
+def test_an_input_that_decides_a_shape_gives_the_declared_one(
+    write_model, read, run_in_ort, inputs, body, shape
+):
+    model = write_model(graph(inputs, body, output=f"float{list(shape)} y"))
+    assert run_in_ort(read(model))[0].shape == shape

@@ -21,6 +21,7 @@ import zlib
 from importlib.machinery import PathFinder, SourceFileLoader
 
 PACKAGES = ("harness", "matrix", "reports")
+_IMPORTED_AS = (*PACKAGES, "sitecustomize")  # a built tree's cell has one of the modules as that
 MARKS = "marks"  # a byte for each line of each module
 OFFSETS = "offsets"  # where each module's bytes begin, by its fingerprint
 _MARKS_VARIABLE = "__reached__"
@@ -56,7 +57,8 @@ class ProbeInserter(ast.NodeTransformer):
 
     def _probed(self, block):
         for statement in block:
-            if not _is_docstring(statement) and not _is_future_import(statement):  # which must come first
+            is_docstring = statement is block[0] and _is_string(statement)
+            if not is_docstring and not _is_future_import(statement):  # these must come first
                 yield from map(self._probe, getattr(statement, "decorator_list", ()))
                 yield self._probe(statement)
             yield statement
@@ -70,7 +72,7 @@ class ProbeInserter(ast.NodeTransformer):
         return probe
 
 
-def _is_docstring(statement):
+def _is_string(statement):
     return isinstance(statement, ast.Expr) and isinstance(getattr(statement.value, "value", None), str)
 
 
@@ -86,7 +88,7 @@ def start(folder):
     plain_code, plain_execution = SourceFileLoader.get_code, SourceFileLoader.exec_module
 
     def get_code(loader, name):
-        source = loader.get_data(loader.path) if name.partition(".")[0] in PACKAGES else None
+        source = loader.get_data(loader.path) if name.partition(".")[0] in _IMPORTED_AS else None
         if source is None or fingerprint(source) not in offsets:
             return plain_code(loader, name)
         if os.path.exists(bytecode_file(folder, source)):

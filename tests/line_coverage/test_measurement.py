@@ -18,6 +18,7 @@ try:
 except OSError:
     raise
 os.wait()
+"A statement, though a string."
 '''
 
 
@@ -30,5 +31,5 @@ def test_a_killed_fork_of_a_copy_marks_the_lines_of_the_original(tmp_path):
     measurement = Measurement(original, shared)
     subprocess.run([sys.executable, "-c", "import harness"], cwd=copy, env={"PYTHONPATH": shared}, check=True)
     assert measurement.reached_lines() == {
-        str(original / "harness/__init__.py"): [2, 3, 4, 5, 6, 8, 9, 10, 14]
+        str(original / "harness/__init__.py"): [2, 3, 4, 5, 6, 8, 9, 10, 14, 15]
     }
