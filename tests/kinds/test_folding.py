@@ -1,4 +1,4 @@
-"""Which ONNX models cross mode leaves to the emulator, as the compiling machine folds their constants."""
+"""Which models cross mode leaves to the emulator, as the compiling machine folds their constants."""
 
 import onnx.parser
 import pytest
@@ -27,3 +27,21 @@ def test_only_what_every_machine_folds_alike_may_be_crossed(nodes, depends_on_th
     graph = f"g (float[2] x) => (float[2] y) {CONSTANTS} {{ {nodes}  y = Add(x, c) }}"
     model = onnx.parser.parse_model(f'<ir_version: 8, opset_import: ["": 17]> {graph}')
     assert folding.in_onnx(model) is depends_on_the_machine
+
+
+OF_TORCH = """
+import numpy as np, torch, types
+from harness.kinds.script.capture.torch_source import freeze
+from harness.kinds.torch.subject import TorchSubject
+
+weight = torch.rand(2, 2)
+for function in (lambda x: x.exp() @ weight, lambda x: x @ weight.t(), lambda x: x @ weight.exp()):
+    case = freeze(function, [np.ones((2, 2), "float32")])
+    print(TorchSubject(case).needs_own_compiler(types.SimpleNamespace(folds_constants=True)))
+"""
+
+
+@pytest.mark.cells
+def test_a_torch_module_may_move_its_weights_but_not_compute_from_them_alone(cli):
+    done = cli("exec", "tvm19-x86_64", "--", "-c", OF_TORCH)
+    assert (done.code, done.text.split()[-3:]) == (0, ["False", "False", "True"]), done.text

@@ -4,6 +4,7 @@ import csv
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from matrix import config
@@ -45,6 +46,18 @@ def model(x):
 for name, data in KINDS["paddle"].files(writer.freeze(model, np.arange(64, dtype="float32") + 100)).items():
     Path("hidden", name).parent.mkdir(parents=True, exist_ok=True)
     Path("hidden", name).write_bytes(data)
+"""
+# The same fault, which does not show at zero.
+ANY_BATCH = """
+from harness.kinds.paddle import starting
+
+starting.import_paddle()
+import paddle
+
+paddle.enable_static()
+x = paddle.static.data("x", [None, 4])
+y = paddle.nn.functional.gelu(x, approximate=True)
+paddle.static.save_inference_model("batches/model", [x], [y], paddle.static.Executor())
 """
 AS_IN_AN_IMAGE = """
 import sys
@@ -161,6 +174,19 @@ def test_a_known_fault_has_a_reproducer_that_shows_it(cli, cell, case):
     assert written.code == 0, written.text
     ran = cli("exec", f"--layer={suite}", cell, "--", f"{suite}/repro.py")
     assert (ran.code, "Output 0 is wrong in" in ran.text) == (1, True), ran.text
+
+
+@pytest.mark.cells
+def test_each_data_set_is_compiled_for_its_own_shapes_and_the_worst_counts(cli):
+    (cli.folder / "batches.py").write_text(ANY_BATCH)
+    made = cli("exec", "--layer=paddle", RELAY, "--", "batches.py")
+    assert made.code == 0, made.text
+    for number, values in enumerate([np.zeros((1, 4)), np.full((3, 4), -3), np.zeros((2, 4))]):
+        (folder := cli.folder / f"batches/test_data_set_{number}").mkdir()
+        np.save(folder / "input_0.npy", values.astype("float32"))
+    run = cli("run", "--engine=local", f"--cell={RELAY}", "--case=batches", "--no-confirm", "--out", "apart")
+    (result,) = run.results.values()
+    assert (result["outcome"], result["data_set"]) == ("wrong-value", 1), run.text
 
 
 @pytest.mark.cells
