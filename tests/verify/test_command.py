@@ -104,7 +104,6 @@ def test_a_lucky_pass_is_no_fix_even_with_no_case_named(patch, verify, tmp_path)
 @pytest.mark.cells
 def test_14795_is_fixed_from_a_checkout(verify, repository, tmp_path):
     before, after = edited("tvm27", DIVISOR)
-    repository.write("python/tvm/__init__.py", (installed("tvm27") / "tvm/__init__.py").read_text())
     repository.write(f"python/tvm/{DIVISOR[0]}", "".join(before))
     repository.commit("The release")
     repository.write(f"python/tvm/{DIVISOR[0]}", "".join(after))

@@ -101,8 +101,9 @@ class _Versions:
 
     def is_package(self, use: _Use) -> bool:
         """Whether a name is only the way to what a package defines, on both sides."""
-        file = "/".join([*use.parts[1:], "__init__.py"])
-        return use.imported and file in self._base and file in self._release
+        folder = "".join(f"{part}/" for part in use.parts[1:])
+        in_the_base = use.imported and any(name.startswith(folder) for name in self._base)
+        return in_the_base and f"{folder}__init__.py" in self._release
 
     def changed_methods(self, names: set[str]) -> list[_Definition]:
         """Those that their name alone identifies, whatever object they are called on."""
