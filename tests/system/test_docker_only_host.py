@@ -13,7 +13,7 @@ from tests.verify.test_command import DIVISOR, DIVISOR_BUG
 # The layers cannot be executed, and what only Linux has is gone.
 FORBIDDING = 'mount --bind "$LAYERS" "$LAYERS"; mount -o remount,bind,noexec "$LAYERS"; exec "$@"'
 AS_ON_MACOS = """
-import os, resource, sys
+import ctypes.util, os, resource, sys  # Debian leaves out what ctypes would import on macOS
 import docker, matrix.cli, matrix.commands.doctor, matrix.commands.verify
 
 def refuse_proc(event, arguments):
