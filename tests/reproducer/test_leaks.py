@@ -47,7 +47,7 @@ from_onnx(model)
 TEST = """\
 import os, pytest, tvm, helper
 
-@pytest.mark.parametrize("beside", [os.path.abspath(helper.__file__)])
+@pytest.mark.parametrize("beside", [os.path.abspath(helper.__file__)], ids=str)
 def test_it(tmp_path, beside):
     print(os.environ["PATH"], tmp_path)
     tvm.runtime.load_module(str(tmp_path / helper.NAME))
