@@ -16,15 +16,22 @@ _SCRATCH = pytest.StashKey[str]()
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """A file's tests share a process, and so its fixtures. All that need a Docker daemon share one."""
+    """Each group of tests has one process, and so shares its fixtures."""
     for item in items:
         costs.mark(item)
-    groups = {item: "daemon" if "daemon" in costs.of(item) else item.nodeid.split("::")[0] for item in items}
+    groups = {item: _group_of(item) for item in items}
     for item, group in groups.items():
         item.add_marker(pytest.mark.xdist_group(group))
     if hasattr(config, "workerinput"):  # the longest first, so that the processes end together
         slow = {group for item, group in groups.items() if "cells" in costs.of(item)}
         items.sort(key=lambda item: (groups[item] != "daemon", groups[item] not in slow))
+
+
+def _group_of(item):
+    """Its file, unless it uses a slow fixture that several files share."""
+    if "daemon" in costs.of(item):
+        return "daemon"
+    return "frozen-suites" if "facts" in item.fixturenames else item.nodeid.split("::")[0]
 
 
 def pytest_collection_finish(session):

@@ -74,7 +74,7 @@ def test_it_is_reduced_and_its_reproducer_fails_without_the_harness(cli):
     assert (record["nodes_before"], record["nodes_after"], record["complete"]) == (4, 1, True)
     assert (done.out / "case/case.toy").read_text() == "a = nan\nb = relu a\nreturn b"
     assert "harness" not in (done.out / "reproducer/repro.py").read_text()
-    ran = cli("exec", RELAX, "--", "small/reproducer/repro.py")
+    ran = cli("exec", RELAX, "--layer=none", "--", "small/reproducer/repro.py")
     assert (ran.code, "Output 0 is wrong in" in ran.text) == (1, True), ran.text
 
 

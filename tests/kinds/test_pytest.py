@@ -148,7 +148,7 @@ def test_a_reproducer_keeps_the_options_that_need_no_missing_plugin(tmp_path):
 @pytest.mark.cells
 def test_each_test_is_a_case_in_the_cells_that_collect_it(cli):
     lay_out(cli.folder)
-    run = cli("run", "--engine=local", "--cell=tvm27-*", "--tests=tests")
+    run = cli("run", "--engine=local", "--cell=tvm27-*", "--tests=tests", "--no-confirm")
     assert run.code == 1, run.text
     assert run.text.index("another version") < run.text.index("Running cases")
     files = {"broken": "failed", "dies": "crash", "skips": "skipped"}
@@ -162,8 +162,10 @@ def test_each_test_is_a_case_in_the_cells_that_collect_it(cli):
         assert {
             case: r["outcome"] for (case, where), r in run.results.items() if where == cell
         } == expected | more
+    confirmed = cli("run", *NATIVE, "--tests=tests")  # a second try is slow under emulation
+    assert {case: r["outcome"] for (case, _), r in confirmed.results.items()} == expected
     xfail, wrong = (
-        run.results[f"tests/test_all.py::{name}", "tvm27-x86_64"]
+        confirmed.results[f"tests/test_all.py::{name}", "tvm27-x86_64"]
         for name in ("test_xfail", "test_alone_in_its_process[wrong]")
     )
     assert (xfail["expected"], xfail["reason"]) == (True, "a known fault")

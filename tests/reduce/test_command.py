@@ -58,7 +58,7 @@ def test_the_reduced_case_fails_again_and_both_runs_name_the_node(cli):
     wanted = {"format": 1, "outcome": "wrong-value", "nodes_before": 3, "nodes_after": 1, "complete": True}
     assert record(done).items() >= (wanted | {"operators": ["Resize"], "first_wrong": "Resize"}).items()
     assert "First wrong node: Resize" in (done.out / "reproducer/bug-report.md").read_text()
-    assert cli("exec", "tvm27-x86_64", "--", "small/reproducer/repro.py").code == 1
+    assert cli("exec", "tvm27-x86_64", "--layer=none", "--", "small/reproducer/repro.py").code == 1
     for cached in (False, True):
         ran = cli("run", *CELL, *model(cli), "--case", "small/case")
         assert "First wrong node: Resize (output small), node 2 of 3." in ran.text

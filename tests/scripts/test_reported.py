@@ -13,6 +13,8 @@ with Path(__file__).with_name("outcomes.tsv").open() as file:
         (f"reports/{row['path'].removesuffix('.py')}", row["cell"], row["outcome"].split("|"))
         for row in csv.DictReader(file, delimiter="\t")
     ]
+NATIVE_ROWS = [row for row in ROWS if row[1].endswith("x86_64")]
+EMULATED_ROWS = [row for row in ROWS if row not in NATIVE_ROWS]  # for the workers of system/test_matrix.py
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +27,7 @@ def run_in(new_cli):
     return run
 
 
-@pytest.mark.parametrize(("case", "cell", "outcomes"), ROWS, ids=[f"{row[0]}-{row[1]}" for row in ROWS])
+@pytest.mark.parametrize(("case", "cell", "outcomes"), NATIVE_ROWS)
 def test_the_outcome_holds(run_in, case, cell, outcomes):
     run = run_in(cell)
     assert run.results[case, cell]["outcome"] in outcomes, run.text

@@ -255,5 +255,5 @@ def test_a_reproducer_fails_as_the_script_did_with_its_files_and_its_bridge(cli)
     written = cli("repro", "--engine=local", "--cell", RELAX, "--case=repro.py", "--out=bug")
     assert written.code == 0, written.text
     (cli.folder / "helper.py").unlink()
-    ran = cli("exec", RELAX, "--", "bug/repro.py")
+    ran = cli("exec", RELAX, "--layer=none", "--", "bug/repro.py")
     assert (ran.code, "AssertionError: two" in ran.text) == (1, True), ran.text

@@ -10,6 +10,8 @@ from pathlib import Path
 import pytest
 from junitparser import JUnitXml
 
+from tests.scripts.test_reported import EMULATED_ROWS
+
 pytestmark = pytest.mark.cells
 
 with (Path(__file__).parent.parent / "outcomes.tsv").open() as file:
@@ -35,8 +37,15 @@ def only(words):
     return [f"-k{word}" for word in words]
 
 
+def on_arm(stack):
+    """The options for ON_ARM, and for the reports suite's cases, which so need no emulator of their own."""
+    reported = [case for case, cell, _ in EMULATED_ROWS if cell == f"{stack}-aarch64"]
+    return (*SUITES, "--suite=reports", f"--cell={stack}-*", *only(ON_ARM[stack] + reported))
+
+
 def outcomes(run):
-    return {key: result["outcome"] for key, result in run.results.items()}
+    """Of the seeds and the regressions."""
+    return {key: result["outcome"] for key, result in run.results.items() if result["suite"] != "reports"}
 
 
 def assert_as_measured(run):
@@ -60,9 +69,7 @@ def native(cli):
 @pytest.fixture(scope="module")
 def on_both(cli):
     """Gives a stack's run on both architectures."""
-    return functools.cache(
-        lambda stack: cli(*SUITES, f"--cell={stack}-*", *only(ON_ARM[stack]), "--out", stack)
-    )
+    return functools.cache(lambda stack: cli(*on_arm(stack), "--out", stack))
 
 
 def test_every_native_outcome_is_the_measured_one(native):
@@ -74,7 +81,14 @@ def test_every_native_outcome_is_the_measured_one(native):
 @pytest.mark.parametrize(("stack", "count"), [("tvm19", 10), ("tvm27", 5)])
 def test_every_emulated_outcome_is_the_measured_one(on_both, stack, count):
     assert_as_measured(on_both(stack))
-    assert [cell for _, cell in on_both(stack).results].count(f"{stack}-aarch64") == count
+    assert [cell for _, cell in outcomes(on_both(stack))].count(f"{stack}-aarch64") == count
+
+
+@pytest.mark.parametrize(("case", "cell", "known"), EMULATED_ROWS)
+def test_a_reported_outcome_holds_under_emulation(on_both, case, cell, known):
+    run = on_both(cell.removesuffix("-aarch64"))
+    assert run.results[case, cell]["outcome"] in known, run.text
+    assert (run.code, "unconfined" in run.text) == (0, False), run.text
 
 
 @pytest.mark.parametrize("cell", ["tvm19-x86_64", "tvm19-aarch64"])
@@ -95,7 +109,7 @@ def test_what_fails_on_aarch64_alone_is_in_plain_view(on_both):
 def test_editing_an_expectation_reruns_nothing_and_any_change_exits_1(cli, on_both):
     on_both("tvm27")
     (cli.folder / "none.toml").write_text("builtin-expectations = false")
-    bare = cli(*SUITES, "--cell=tvm27-*", *only(ON_ARM["tvm27"]), "--config=none.toml", "--out", "bare")
+    bare = cli(*on_arm("tvm27"), "--config=none.toml", "--out", "bare")
     assert bare.code == 1
     assert all(result["cached"] for result in bare.results.values())
     proposed = cli("expect", "bare", "--config", "none.toml").text
