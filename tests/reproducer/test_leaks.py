@@ -47,11 +47,7 @@ from_onnx(model)
 TEST = """\
 import os, pytest, tvm, helper
 
-<<<<<<< HEAD
 @pytest.mark.parametrize("beside", [os.path.abspath(helper.__file__)], ids=str)
-=======
-@pytest.mark.parametrize("beside", [os.path.abspath(helper.__file__)], ids=str)  # even if it is long
->>>>>>> 4373144 (Keep a path in a test's id however long the temporary folder is)
 def test_it(tmp_path, beside):
     print(os.environ["PATH"], tmp_path)
     tvm.runtime.load_module(str(tmp_path / helper.NAME))
