@@ -109,7 +109,8 @@ class _Remover:
         name = self._names[found.lastindex - 1]
         if found[0].endswith("/"):
             return name and f"{name}/"
-        return name or "."
+        # This names nobody, and a remedy such as `--allow-write /tmp` needs it.
+        return found[0] if found[0] == "/tmp" else name or "."
 
 
 _remover = functools.lru_cache(maxsize=4)(_Remover)

@@ -37,6 +37,11 @@ def test_each_folder_has_its_stand_in(home, tmp_path):
     assert local_paths.remove(before) == local_paths.remove(after) == after
 
 
+def test_the_systems_temporary_folder_stays_usable_in_a_remedy(home, monkeypatch):
+    monkeypatch.delenv("TMPDIR")
+    assert local_paths.remove("/tmp/a.so needs --allow-write /tmp.") == "TMP/a.so needs --allow-write /tmp."
+
+
 @pytest.mark.parametrize("spell", [escaping.markdown, json.dumps, ascii, html.escape, quote, shlex.quote])
 def test_a_quoted_path_goes_too(home, spell):
     assert local_paths.remove(spell(f"{home}/b")).strip("'\"") == "~/b"
