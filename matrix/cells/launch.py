@@ -37,6 +37,7 @@ def of_cell(
         "TOPHUB_LOCATION": "NONE",  # or Relay tries to download tuning logs at each build
         # Or ONNX Runtime's import starts a thread, and QEMU then aborts when a forked child starts one.
         "ORT_DISABLE_TELEMETRY": "1",
+        "ONEDNN_JIT_PROFILE": "0",  # or torch on AArch64 writes a map for perf into /tmp, outside its cell
         **dict.fromkeys(_THREADS, "1"),  # one order of summation, and a process that can fork
     }
     emulator: tuple[str, ...] = ()
