@@ -26,9 +26,10 @@ SEEDS = {  # tvm19; tvm25 and tvm26; tvm27
 }
 SUITES = ("run", "--engine", "local", "--suite", "seeds", "--suite", "regressions")
 # Under QEMU a case costs ten times as much. These are the founding reports, those whose outcome depends on
-# the architecture, one that is wrong everywhere (19572), and one that needs the C++ compiler (20281).
+# the architecture, one that is wrong everywhere (19572), one that needs the C++ compiler (20281), and one in
+# which torch generates code while it is confined (15284).
 ON_ARM = {
-    "tvm19": ["seeds/", "12276", "16536", "19541", "19572", "20281"],
+    "tvm19": ["seeds/", "12276", "15284", "16536", "19541", "19572", "20281"],
     "tvm27": ["19501", "19541", "19542", "19572", "20281"],
 }
 
@@ -78,7 +79,7 @@ def test_every_native_outcome_is_the_measured_one(native):
     assert JUnitXml.fromfile(str(native.out / "junit.xml")).tests == len(native.results)
 
 
-@pytest.mark.parametrize(("stack", "count"), [("tvm19", 10), ("tvm27", 5)])
+@pytest.mark.parametrize(("stack", "count"), [("tvm19", 11), ("tvm27", 5)])
 def test_every_emulated_outcome_is_the_measured_one(on_both, stack, count):
     assert_as_measured(on_both(stack))
     assert [cell for _, cell in outcomes(on_both(stack))].count(f"{stack}-aarch64") == count
