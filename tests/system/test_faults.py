@@ -82,7 +82,10 @@ def assert_recovers(cli, *arguments):
 
 
 def assert_the_old_report_is_withdrawn(cli):
-    assert [path.name for path in cli.folder.glob("out/[!.]*.*")] == ["unfinished.txt"]
+    left = {path.name: path.read_text() for path in cli.folder.glob("out/[!.]*.*")}
+    # A run that has lasted a while has a page of its results so far.
+    assert "Every outcome is as expected" not in left.pop("index.html", "")
+    assert list(left) == ["unfinished.txt"]
     merged = cli("report", "out", "--out", "merged")
     assert merged.code in (2, 3), merged.text
 
