@@ -10,6 +10,7 @@ from harness.results import Accuracy, Evidence, Outcome, Result, Stage
 
 _ROUNDING = 1e-3  # two wrong answers whose figures agree within this ratio are one answer
 _CLEARLY = 4  # times as large
+_NEAR_THE_LIMIT = 0.5  # of the time after which a case was stopped: a busy machine accounts for the rest
 _BEYOND_ROUNDING = 2  # times what rounding explains
 _CORRECTLY_ROUNDED, _FEW_ULP, _MANY_ULP = 0.51, 4, 32
 _IN_ORDER_OF_CHECKING = (Outcome.WRONG_SHAPE, Outcome.WRONG_DTYPE, Outcome.WRONG_VALUE)
@@ -119,6 +120,8 @@ def compare(before: Result | None, after: Result | None) -> Comparison:
 
 
 def _from_right(before: Result, after: Result) -> Comparison:
+    if after.outcome is Outcome.TIMEOUT and before.seconds > _NEAR_THE_LIMIT * after.seconds:
+        return Movement.UNKNOWN, Reason.UNFINISHED
     if standing(after) is not Standing.RIGHT:
         return Movement.BROKE, Reason.NO_LONGER_RIGHT
     if _script_stops(before, after):

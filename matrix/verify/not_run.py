@@ -1,4 +1,4 @@
-"""The tests of a change that the gate excuses, above all those that need a GPU or a missing package."""
+"""The tests of a change that the gate does not hold against it, as they need a GPU, a package or more time."""
 
 from __future__ import annotations
 
@@ -52,10 +52,27 @@ class MarkedAsFailing(Pair):
         return Reason.XFAIL
 
 
+@dataclass(frozen=True)
+class OutOfTime(Pair):
+    """The pair of a test that was not right before the change, and then stalls. It may only be slow."""
+
+    @property
+    def movement(self) -> Movement:
+        return Movement.UNKNOWN
+
+    @property
+    def reason(self) -> Reason:
+        return Reason.UNFINISHED
+
+
 def recognised(pair: Pair) -> Pair:
     """The pair as one of the above, if it is. A test that TVM's change keeps from running is neither."""
     before, after = pair.before, pair.after
-    if not (before and after and after.test_file and pair.complete) or after.flaky:
+    if not (before and after and after.test_file and pair.complete):
+        return pair
+    if after.outcome is Outcome.TIMEOUT and not before.right and not after.foreseen:
+        return OutOfTime(pair.case, pair.cell, before, after, pair.named)
+    if after.flaky:
         return pair
     if after.foreseen and not before.right:
         return MarkedAsFailing(pair.case, pair.cell, before, after, pair.named)

@@ -149,8 +149,7 @@ class Verification:
             for gap in _gaps(run, unconfirmed)
         ]
         for pair in (pair for pair in self.pairs if pair.reason is Reason.UNFINISHED):
-            said = next(r.message for r in (pair.after, pair.before) if r and r.transient)
-            found.append(Doubt(f"In {pair.cell}, {pair.case} {pair.reason}.", said, pair.cell))
+            found.append(Doubt(f"In {pair.cell}, {pair.case} {pair.reason}.", _limit_met(pair), pair.cell))
         for case in self.never_compared:
             results = [pair.after for pair in self.by_case.get(case, ()) if pair.after]
             if case not in self.optional and not any(result.outcome.judged for result in results):
@@ -280,6 +279,14 @@ def _no_fix_in(cell: str) -> Doubt:
         "cell. With a built tree, tests need a --tree of the cell's own architecture.",
         cell,
     )
+
+
+def _limit_met(pair: Pair) -> str:
+    """What stopped an unfinished pair, with the remedy."""
+    stopped = next(side for side in (pair.after, pair.before) if side and (side.transient or side.hit_limit))
+    if stopped.outcome is Outcome.TIMEOUT:
+        return f"{stopped.message} Unless it hangs, raise `timeout` in your configuration."
+    return stopped.message
 
 
 def _gaps(run: CellRun, unconfirmed: Collection[tuple[str, str]]) -> Iterator[str]:

@@ -35,6 +35,8 @@ TESTS = {
     "passed-in-the-old-file": of_test("pass", digest="old"),
     "fails": of_test("failed", "assert 1 == 2"),
     "unreadable": of_test("failed", "The file cannot be collected: SyntaxError", Stage.IMPORT),
+    "stalls": of_test("timeout", "The process gave no answer in 120 s.", seconds=120),
+    "passes-slowly": of_test("pass", seconds=90),
     "gpu": of_test("skipped", "need cuda"),
     "xfail": of_test("failed", "assert 1 == 2", foreseen="It is known."),
     "no-device": of_test("failed", "InternalError: Device API cuda is not enabled."),
@@ -77,6 +79,11 @@ def gated(own, other, smoke="pass>pass"):
         ("fails>no-tf", "pass>pass", "not-fixed", 1),
         ("no-tvm-module>no-tvm-module", "pass>pass", "not-fixed", 1),
         ("no-submodule>no-submodule", "pass>pass", "not-fixed", 1),
+        ("fails>stalls", "pass>pass", "not-fixed", 3),
+        ("stalls>stalls", "pass>pass", "not-fixed", 3),
+        ("passes-slowly>stalls", "pass>pass", "not-fixed", 3),
+        ("passes>passes", "passes-slowly>stalls", "not-fixed", 3),
+        ("passes>stalls", "pass>pass", "regressed", 1),
         ("fails>xfail", "pass>pass", "no-regression", 0),
         ("passes>xfail", "pass>pass", "regressed", 1),
         ("passes>gpu", "pass>pass", "regressed", 1),
@@ -105,6 +112,11 @@ def test_no_regression_needs_evidence_from_each_cell_and_no_doubt():
     assert Verification((), (), (), gate=True).exit_code == 3
     stale = replace(gated("passes>passes", "pass>pass"), doubts_of_setup=(Doubt("The tree is stale."),))
     assert (stale.verdict, stale.exit_code) == ("not-fixed", 3)
+
+
+def test_a_new_test_that_only_runs_out_of_time_names_the_setting():
+    [doubt, _] = gated("fails>stalls", "pass>pass").doubts
+    assert doubt.remedy.endswith("in 120 s. Unless it hangs, raise `timeout` in your configuration.")
 
 
 def test_a_test_that_the_user_names_must_run():
