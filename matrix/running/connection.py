@@ -45,6 +45,7 @@ _GRACE_SECONDS = 10  # for the worker to report a stall itself
 _LOG_BYTES = 3000
 _PIECE_BYTES = 1 << 20
 _FFI_SYMBOL = re.compile(r"undefined symbol: (_Z\w*3tvm3ffi|TVMFFI)\w*")
+_IN_TVMS_PYTHON = re.compile(r'File "tvm/.*\.py"')
 _MESSAGES = {kind.__name__: kind for kind in get_args(Message)}
 
 
@@ -52,13 +53,20 @@ class WorkerLostError(BrokenError):
     """The whole worker has gone. It runs no case itself, so no case is to blame."""
 
 
-class FfiMismatchError(BrokenError):
+class TvmDoesNotLoadError(BrokenError):
+    """A cell's TVM cannot be used at all. There is a `finding` if a change to TVM may be to blame."""
+
+    def __init__(self, message: str, finding: Result | None) -> None:
+        super().__init__(message)
+        self.finding = finding
+
+
+class FfiMismatchError(TvmDoesNotLoadError):
     """A cell's TVM was built for another tvm-ffi than the one that it has."""
 
     def __init__(self, cell: Cell, sign: str) -> None:
         self.sign = sign
         finding = Result(Outcome.ERROR, f"TVM no longer fits its {FFI}: {sign}.", Stage.COMPILE)
-        self.finding = finding if cell.tvm.is_made_for_its_ffi else None
         pin = (
             f'pin another in the stack\'s `tvm`, as in "{FFI}==VERSION", and run `tvm-matrix lock --missing`'
         )
@@ -66,7 +74,8 @@ class FfiMismatchError(BrokenError):
         super().__init__(
             f"{cell.id} failed its self-check: its TVM and its {FFI} do not fit: {sign}. "
             f"To run it, {remedy}. The built-in stacks have pins that fit, and `tvm-matrix track` finds one "
-            "for a new release."
+            "for a new release.",
+            finding if cell.tvm.is_made_for_its_ffi else None,
         )
 
 
@@ -199,9 +208,16 @@ class WorkerConnection:
         if isinstance(message, protocol.Raised):
             if symbol := _FFI_SYMBOL.search(message.traceback):
                 raise FfiMismatchError(self.cell, f"importing tvm fails with an {symbol[0]}")
-            raise BrokenError(f"{self.cell.id} cannot load its libraries:\n{message.traceback[-_LOG_BYTES:]}")
+            raise self._failed_import(message.traceback[-_LOG_BYTES:])
         assert not isinstance(message, protocol.Died | protocol.Stalled)  # only a child can
         return message
+
+    def _failed_import(self, traceback: str) -> TvmDoesNotLoadError:
+        finding = None
+        if self.cell.tvm.is_made_for_its_ffi and _IN_TVMS_PYTHON.search(traceback):
+            said = f"TVM can no longer be imported: {traceback.strip().splitlines()[-1]}"
+            finding = Result(Outcome.ERROR, said, Stage.LOAD, traceback)
+        return TvmDoesNotLoadError(f"{self.cell.id} cannot load its libraries:\n{traceback}", finding)
 
     def _difference_from_pins(self, facts: Facts) -> str:
         cell = self.cell

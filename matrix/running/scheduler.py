@@ -17,7 +17,7 @@ from matrix.errors import BrokenError, from_system
 from matrix.host import threads
 from matrix.running import planning, result_cache
 from matrix.running.confirm import PROOF, confirm, deciding_mode, with_accuracy
-from matrix.running.connection import FfiMismatchError
+from matrix.running.connection import TvmDoesNotLoadError
 from matrix.running.pool import RunnerPool
 from matrix.running.queues import CellQueue, PendingCase, next_to_serve
 from matrix.running.runner import CellRunner, info_before_start
@@ -236,7 +236,7 @@ class Scheduler:
                     finally:
                         seconds = time.monotonic() - queue.running.pop(job)
                     queue.timed.append((job, seconds))
-        except FfiMismatchError as error:
+        except TvmDoesNotLoadError as error:
             queue.info = replace(queue.info, failed_self_check=error.finding)
             self._give_up(queue, str(error))
         except BrokenError as error:

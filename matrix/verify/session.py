@@ -18,7 +18,7 @@ from matrix.config import Arch
 from matrix.engines.standby import Standby
 from matrix.expectations import rules as expectations
 from matrix.options import RunOptions
-from matrix.running.connection import FfiMismatchError
+from matrix.running.connection import TvmDoesNotLoadError
 from matrix.running.modes import ModeChoice
 from matrix.running.pool import RunnerPool
 from matrix.running.runner import info_before_start
@@ -26,13 +26,13 @@ from matrix.running.scheduler import Policy
 from matrix.verify import (
     command_line,
     failed_build,
+    failed_load,
     gate,
     included,
     proof_output,
     reading,
     selection,
     sides,
-    spoilt_fit,
 )
 from matrix.verify.change import scope
 from matrix.verify.change.built import Side, SideDoesNotBuildError
@@ -126,13 +126,13 @@ class VerifySession:
         doubts = self._doubts(selected, cells)
         try:
             record, verification = self._compare(cells, given_cases)
-        except FfiMismatchError:  # while the change's tests were collected
+        except TvmDoesNotLoadError:  # while the change's tests were collected
             record, verification = _NO_GUARD, self._start(cells)
-            if not spoilt_fit.verification(verification):
+            if not failed_load.verification(verification):
                 raise
         verification = replace(verification, doubts_of_setup=doubts, gate=self._asked.gate)
-        if spoilt := spoilt_fit.verification(verification):
-            record, verification = _NO_GUARD, spoilt
+        if unloadable := failed_load.verification(verification):
+            record, verification = _NO_GUARD, unloadable
         change = self._change
         return Proof(change.identity, record, verification, tuple(change.caveats()), logs=change.logs())
 

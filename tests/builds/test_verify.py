@@ -65,6 +65,13 @@ def test_a_change_that_does_not_build_has_regressed_once_the_base_is_seen_to_bui
     assert clone.builds_since_last_asked() == ["x86_64", "x86_64"]
 
 
+def test_a_change_after_which_tvm_cannot_be_imported_has_regressed(cli, clone):
+    clone.write("python/tvm/error.py", "raise ImportError('a circle')")
+    done = verify(cli, clone, "--gate", *cases(cli.folder, "Add"))
+    assert verdict(done) == (1, "regressed", {("(self-check)", X86): ("pass", "error")})
+    assert "TVM can no longer be imported: ImportError: a circle" in done.text
+
+
 def test_a_base_that_does_not_build_is_no_proof(cli, clone):
     clone.edit("src/binary.cc", "= ADD", "= SUBTRACT")
     done = verify(cli, clone, "--gate", command="echo no compiler; exit 9")

@@ -1,4 +1,4 @@
-"""The verification of a change after which TVM no longer fits its tvm-ffi, so that no case can run."""
+"""The verification of a change after which TVM no longer loads, so that no case can run."""
 
 from __future__ import annotations
 
