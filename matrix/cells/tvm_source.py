@@ -68,6 +68,10 @@ class TvmSource(Protocol):
         """A file of its tvm package, or nothing if it has none. `released` is the stack's own package."""
         return (released / name).read_bytes() if (released / name).is_file() else b""
 
+    def has_the_libraries_of(self, other: TvmSource) -> bool:
+        """Whether both were built, and no compiled file differs between them."""
+        return False
+
     def pins(self, locked: tuple[Pin, ...]) -> tuple[Pin, ...]:
         """The stack's packages, given its lock."""
         return locked

@@ -1,5 +1,6 @@
 """`verify --build`, with a command that lays out the released wheel's libraries."""
 
+import json
 import re
 import shutil
 
@@ -47,9 +48,10 @@ def test_both_sides_are_built_once_and_python_needs_no_other_build(cli, clone):
 
 def test_an_edit_that_leaves_the_libraries_as_they_are_is_no_error(cli, clone):
     clone.edit("src/binary.cc", "int", "/* a comment */ int")
-    done = verify(cli, clone, "--gate", *cases(cli.folder, "Add"))
+    done = verify(cli, clone, "--gate", "--neighbours=50")
     assert verdict(done)[:2] == (0, "no-regression")
     assert "have the same libraries" in done.text
+    assert json.loads((done.out / "verdict.json").read_text())["guard"]["broad"] == 0
 
 
 def test_a_change_that_does_not_build_has_regressed_once_the_base_is_seen_to_build(cli, clone):

@@ -93,6 +93,9 @@ class Tree(TvmSource):
     def python_file(self, name: str, released: Path) -> bytes:
         return dict(self.edits).get(name, dict(self.files).get(PACKAGE + name)) or b""
 
+    def has_the_libraries_of(self, other: TvmSource) -> bool:
+        return isinstance(other, Tree) and (self.build, self.files) == (other.build, other.files)
+
     def pins(self, locked: tuple[Pin, ...]) -> tuple[Pin, ...]:
         return self.packages.pins(locked)
 

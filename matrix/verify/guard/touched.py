@@ -38,13 +38,15 @@ class TouchedCode:
         self.cells = cells
         self.paths = paths
         self.native = self._native()
-        self.compiled_paths = [path for path in paths if scope.place(path) is Place.COMPILED]
+        same_libraries = all(after.tvm.has_the_libraries_of(before.tvm) for before, after in cells)
+        compiled_paths = [path for path in paths if scope.place(path) is Place.COMPILED]
+        self.compiled_paths = [] if same_libraries else compiled_paths
         before, after = self.native
         files = (self._read(scope.in_package(path)) for path in paths if scope.place(path) is Place.PACKAGE)
         self.files = [file for file in files if file.before != file.after]
         self.traceable = self.is_native(before)  # an index would take ten times as long under emulation
         # A wheel does not say what is changed in it.
-        self.compiled = bool(self.compiled_paths) or (before != after and not self.files)
+        self.compiled = bool(self.compiled_paths) or not (same_libraries or before == after or self.files)
 
     def is_native(self, cell: Cell) -> bool:
         return cell.arch == self._workspace.engine(cell.arch).arch
