@@ -1,4 +1,4 @@
-"""The tests of a change that the gate does not hold against it, as they need a GPU, a package or more time."""
+"""The tests of a change that the gate does not hold against it: they need a GPU, a package or more time."""
 
 from __future__ import annotations
 

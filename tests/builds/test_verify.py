@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from matrix.verify.change import built, checkout
 from tests.builds.conftest import FRONTEND
 from tests.trees.test_running import X86, cases, verdict
 
@@ -52,6 +53,14 @@ def test_an_edit_that_leaves_the_libraries_as_they_are_is_no_error(cli, clone):
     assert verdict(done)[:2] == (0, "no-regression")
     assert "have the same libraries" in done.text
     assert json.loads((done.out / "verdict.json").read_text())["guard"]["broad"] == 0
+
+
+def test_code_for_aarch64_alone_needs_a_build_for_it(clone):
+    clone.write("src/binary.cc", "#ifdef __aarch64__\n" + "\n" * 9 + "int lanes = 4;\n#endif\n")
+    clone.write("src/plain.cc", "int lanes = 4;\n")
+    difference = checkout.read(clone.root, "main")
+    assert built.with_code_for_arm(difference, ["src/binary.cc", "src/plain.cc"]) == ["src/binary.cc"]
+    (clone.root / "src/plain.cc").unlink()
 
 
 def test_a_change_that_does_not_build_has_regressed_once_the_base_is_seen_to_build(cli, clone):

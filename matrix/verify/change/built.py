@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from enum import StrEnum
@@ -28,6 +29,7 @@ from reports.folder import build_log
 from reports.text.wording import listing
 
 ADD_AN_ARCHITECTURE = "Add --build-arch aarch64, if your command can cross-compile."
+_ARM_MACRO = re.compile(rb"\b__(aarch64__|ARM_)")
 
 
 class Side(StrEnum):
@@ -74,6 +76,7 @@ class BuiltChange(ProposedChange):
         sha256 = hashlib.sha256(difference.content).hexdigest()
         self._identity = Identity("checkout", difference.description, sha256, files, left_out)
         self._files = difference.files
+        self._with_code_for_arm = with_code_for_arm(difference, parts.compiled)
         self._built: dict[tuple[Side, Arch], SavedBuild] = {}
         self._trees: dict[tuple[str, Arch], tuple[Tree, Tree]] = {}  # by stack
         self._logs: dict[str, str] = {}
@@ -105,6 +108,10 @@ class BuiltChange(ProposedChange):
             cause = (
                 f"{cell.id} has the released runtime, which lacks the change to {listing(runtime, limit=3)}."
             )
+            found.append(Doubt(cause, ADD_AN_ARCHITECTURE))
+        elif cell.arch not in self._arches and self._with_code_for_arm:
+            paths = listing(self._with_code_for_arm, limit=3)
+            cause = f"{paths} has code that is compiled only for AArch64, and nothing was built for that."
             found.append(Doubt(cause, ADD_AN_ARCHITECTURE))
         return [replace(doubt, cell=cell.id) for doubt in found]
 
@@ -200,6 +207,13 @@ class BuiltChange(ProposedChange):
                 f"Nothing was built for AArch64, so {cell.id} can run no test or script. It can run only "
                 f"models, which are compiled on x86-64, on the released runtime of TVM {cell.stack.version}."
             )
+
+
+def with_code_for_arm(difference: Difference, compiled: Sequence[str]) -> list[str]:
+    """The changed C++ files that ask the preprocessor for the architecture."""
+    paths = [path for path in compiled if path.endswith((".cc", ".h"))]
+    sides = [revision.files(*paths) for revision in (difference.before, difference.after) if paths]
+    return [path for path in paths if any(_ARM_MACRO.search(side.get(path, b"")) for side in sides)]
 
 
 def _after(difference: Difference) -> SourceState:
