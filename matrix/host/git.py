@@ -4,12 +4,33 @@ from __future__ import annotations
 
 import os
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
 from matrix.errors import UsageError
 
 # A hook or an alias that calls us has these set, for its own repository.
 _OF_THE_CALLER = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_DIFF_OPTS")
+SUBMODULE_MODE = "160000"
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What git's tree holds at a path: a mode, and the id of a blob or of a submodule's commit."""
+
+    mode: str
+    id: str
+
+
+def entries(root: Path, commit: str, *paths: str) -> dict[str, Entry]:
+    """What a commit holds at or below these paths, or everywhere. With no commit, what the index does."""
+    listing = ("ls-tree", "-rz", commit) if commit else ("ls-files", "-z", "--stage")
+    found = {}
+    for line in filter(None, git(root, *listing, "--", *paths).split(b"\0")):
+        described, _, path = line.partition(b"\t")
+        fields = described.decode().split()
+        found[os.fsdecode(path)] = Entry(fields[0], fields[2 if commit else 1])
+    return found
 
 
 def commit_named(root: Path, name: str) -> str:

@@ -8,17 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from matrix.host.git import ask, git
-
-SUBMODULE_MODE = "160000"
-
-
-@dataclass(frozen=True)
-class Entry:
-    """What git's tree holds at a path: a mode, and the id of a blob or of a submodule's commit."""
-
-    mode: str
-    id: str
+from matrix.host.git import SUBMODULE_MODE, Entry, ask, entries, git
 
 
 @dataclass(frozen=True)
@@ -54,11 +44,7 @@ class SourceState:
 
     def entries(self, objects: Path) -> dict[str, Entry]:
         """`objects` is a repository that has the commit."""
-        found = {}
-        for line in filter(None, git(objects, "ls-tree", "-rz", self.commit).split(b"\0")):
-            described, _, path = line.partition(b"\t")
-            mode, _, name = described.decode().split()
-            found[os.fsdecode(path)] = Entry(mode, name)
+        found = entries(objects, self.commit)
         for edited, edit in self.edits.items():
             if edit is None:
                 found.pop(edited, None)
@@ -68,8 +54,11 @@ class SourceState:
 
     def submodules(self, objects: Path) -> dict[str, SourceState | None]:
         """None for those that the clone has not initialised."""
+        return self._submodules_among(self.entries(objects), objects)
+
+    def _submodules_among(self, listed: Mapping[str, Entry], objects: Path) -> dict[str, SourceState | None]:
         found: dict[str, SourceState | None] = {}
-        for path, entry in self.entries(objects).items():
+        for path, entry in listed.items():
             if isinstance(edit := self.edits.get(path), SourceState):
                 found[path] = edit
             elif entry.mode == SUBMODULE_MODE:
@@ -79,8 +68,9 @@ class SourceState:
 
     def ids(self) -> dict[str, str]:
         """A name for the content of each path. It stays the same when uncommitted work is committed."""
-        ids = {path: f"{entry.mode} {entry.id}" for path, entry in self.entries(self.repository).items()}
-        for path, submodule in self.submodules(self.repository).items():
+        listed = self.entries(self.repository)
+        ids = {path: f"{entry.mode} {entry.id}" for path, entry in listed.items()}
+        for path, submodule in self._submodules_among(listed, self.repository).items():
             ids[path] = submodule._id() if submodule else f"{ids[path]}, not initialised"
         return ids
 
@@ -119,7 +109,7 @@ def _on_disk(path: Path) -> UncommittedFile | SourceState | None:
     edited = (os.fsdecode(name).rstrip("/") for name in listed.split(b"\0") if name)
     state = SourceState.of_working_tree(path, ask(path, "rev-parse", "HEAD"), edited)
     # Without refreshing its index, which we may not write, git also lists files that were only touched.
-    committed = SourceState(path, state.commit).entries(path)
+    committed = entries(path, state.commit)
     edits = {
         name: edit
         for name, edit in state.edits.items()

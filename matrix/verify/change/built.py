@@ -10,12 +10,13 @@ from enum import StrEnum
 
 from matrix.cells.cell import Cell, this_arch
 from matrix.config import Arch
+from matrix.host.git import SUBMODULE_MODE, Entry
 from matrix.sources import Tree
 from matrix.sources.builds import cache
 from matrix.sources.builds.cache import BuildError, Builds
 from matrix.sources.builds.command import BuildCommand
 from matrix.sources.builds.saved import SavedBuild
-from matrix.sources.builds.state import SUBMODULE_MODE, Entry, SourceState
+from matrix.sources.builds.state import SourceState
 from matrix.sources.tree import layout, snapshot
 from matrix.sources.tree.placing import Placement
 from matrix.sources.tree.source import PACKAGE, Libraries

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.cases import Files
 from matrix.errors import UsageError
-from matrix.host.git import git
+from matrix.host.git import entries, git
 
 PACKAGE = "python/tvm"
 
@@ -32,11 +32,8 @@ class Revision:
             return {
                 path.relative_to(self.root).as_posix(): path.read_bytes() for path in found if path.is_file()
             }
-        blobs = {}
-        for entry in git(self.root, "ls-tree", "-rz", self.commit, "--", *paths).split(b"\0"):
-            described, _, name = entry.partition(b"\t")
-            if described.startswith(b"100"):
-                blobs[os.fsdecode(name)] = described.split()[2]
+        held = entries(self.root, self.commit, *paths)
+        blobs = {name: entry.id for name, entry in held.items() if entry.mode.startswith("100")}
         return dict(zip(blobs, self._contents(list(blobs.values())), strict=True))
 
     def package(self) -> Files:
@@ -50,15 +47,13 @@ class Revision:
         listed = git(self.root, *asking, check=False, given=given)
         return [os.fsdecode(name) for name in listed.split(b"\0") if name]
 
-    def _contents(self, blobs: Sequence[bytes]) -> list[bytes]:
-        stream = io.BytesIO(git(self.root, "cat-file", "--batch", given=b"\n".join(blobs)))
+    def _contents(self, blobs: Sequence[str]) -> list[bytes]:
+        stream = io.BytesIO(git(self.root, "cat-file", "--batch", given="\n".join(blobs).encode()))
         contents = []
         for blob in blobs:
             size = stream.readline().split()[-1]
             if not size.isdigit():
-                raise UsageError(
-                    f"{self.root} lacks the object {blob.decode()}. Fetch {self.commit[:10]} whole."
-                )
+                raise UsageError(f"{self.root} lacks the object {blob}. Fetch {self.commit[:10]} whole.")
             contents.append(stream.read(int(size)))
             stream.readline()
         return contents

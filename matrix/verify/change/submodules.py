@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 
-from matrix.host.git import ask, commit_named, git
+from matrix.host.git import SUBMODULE_MODE, ask, commit_named, entries, git
 from matrix.verify.change.revisions import Revision
 
 
@@ -58,10 +57,5 @@ def _head(folder: Path) -> str:
 
 def _pinned(revision: Revision, *paths: str) -> dict[str, str]:
     """The commits of a revision's submodules, by path. Those of a working tree are in its index."""
-    listing = ("ls-tree", "-rz", revision.commit) if revision.commit else ("ls-files", "-z", "--stage")
-    entries = (entry.partition(b"\t") for entry in git(revision.root, *listing, "--", *paths).split(b"\0"))
-    return {
-        os.fsdecode(name): described.split()[2 if revision.commit else 1].decode()
-        for described, _, name in entries
-        if described.startswith(b"160000")
-    }
+    listed = entries(revision.root, revision.commit, *paths)
+    return {path: entry.id for path, entry in listed.items() if entry.mode == SUBMODULE_MODE}
