@@ -4,14 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from harness.cases import Family
-from harness.kinds import KINDS
-from matrix.cases.catalog import Catalog
-from matrix.errors import UsageError
 from matrix.options import ConfinedOptions, OutPath
-from matrix.reproducer import folder
-from matrix.running.pool import RunnerPool
-from reports.text.wording import count, listing
+from matrix.reproducer import captured_models, folder
 
 
 def capture(*, case: Path, out: OutPath, options: ConfinedOptions = ConfinedOptions()) -> int:
@@ -28,28 +22,4 @@ def capture(*, case: Path, out: OutPath, options: ConfinedOptions = ConfinedOpti
         Show all that the script prints.
     """
     folder.require_unused(out)
-    workspace = options.workspace()
-    with RunnerPool(workspace) as pool:
-        cases = Catalog(pool).select(paths=[case])
-    if [KINDS[each.kind].family for each in cases] != [Family.SCRIPTS]:
-        found = listing([f"{each.id} ({each.kind})" for each in cases], limit=3)
-        raise UsageError(f"capture takes one script, and {case} is {found}. Give the script's file.")
-    script = workspace.frozen.load(cases[0])
-    models = KINDS[script.kind].models(script)
-    for note in dict.fromkeys(note for each in (script, *models) for note in each.notes):
-        workspace.progress.say(f"note: {note}")
-    if not models:
-        workspace.progress.say(
-            f"{case} gave no ONNX or torch model to TVM in a cell where it can run, so nothing was written. "
-            "`tvm-matrix run` shows how far it gets."
-        )
-        return 1
-    places = [f"model-{number}/" for number in range(1, len(models) + 1)] if len(models) > 1 else [""]
-    files = {
-        place + name: data
-        for place, model in zip(places, models, strict=True)
-        for name, data in KINDS[model.kind].files(model).items()
-    }
-    folder.write_files(files, out)
-    workspace.progress.say(f"Saved {count(len(models), 'model')} in {out}, which --case takes.")
-    return 0
+    return 0 if captured_models.save(options.workspace(), case, out) else 1
