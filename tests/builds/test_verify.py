@@ -26,9 +26,9 @@ def clone(wheel_clone):
     wheel_clone.builds_since_last_asked()
 
 
-def verify(cli, clone, *options, command=None):
+def verify(cli, clone, *options, command=None, guard=0):
     given = ("--checkout", clone.root, "--base=main", "--build", command or clone.command)
-    return cli("verify", "--engine=local", f"--cell={X86}", "--neighbours=0", *given, *options)
+    return cli("verify", "--engine=local", f"--cell={X86}", f"--neighbours={guard}", *given, *options)
 
 
 def test_both_sides_are_built_once_and_python_needs_no_other_build(cli, clone):
@@ -49,7 +49,7 @@ def test_both_sides_are_built_once_and_python_needs_no_other_build(cli, clone):
 
 def test_an_edit_that_leaves_the_libraries_as_they_are_is_no_error(cli, clone):
     clone.edit("src/binary.cc", "int", "/* a comment */ int")
-    done = verify(cli, clone, "--gate", "--neighbours=50")
+    done = verify(cli, clone, "--gate", guard=50)
     assert verdict(done)[:2] == (0, "no-regression")
     assert "have the same libraries" in done.text
     assert json.loads((done.out / "verdict.json").read_text())["guard"]["broad"] == 0
