@@ -45,7 +45,7 @@ _GRACE_SECONDS = 10  # for the worker to report a stall itself
 _LOG_BYTES = 3000
 _PIECE_BYTES = 1 << 20
 _FFI_SYMBOL = re.compile(r"undefined symbol: (_Z\w*3tvm3ffi|TVMFFI)\w*")
-_IN_TVMS_PYTHON = re.compile(r'File "tvm/.*\.py"')
+_IN_TVMS_PYTHON = re.compile(r'File "(.*/)?tvm/.*\.py"')
 _MESSAGES = {kind.__name__: kind for kind in get_args(Message)}
 
 
