@@ -50,6 +50,12 @@ def test_neg_in_a_child():
     code = "import tvm.relax.frontend.onnx.onnx_frontend as f; print(f.Neg._impl_v13.__code__.co_names)"
     assert b"negative" in subprocess.check_output([sys.executable, "-c", code])
 """
+UNIT_TESTS = """
+import pytest
+
+@pytest.mark.parametrize("rule", range(26))
+def test_rule(rule): ...
+"""
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +69,7 @@ def base(tmp_path_factory, program):
     laying_out.install_ffi(packages, made.root / "python")
     for name, addition in (("__init__.py", NEWER_BUILTIN), (FRONTEND, OF_THE_BASE)):
         made.write(f"python/tvm/{name}", (packages / "tvm" / name).read_text() + addition)
+    made.write("tests/python/test_arith_binary_rules.py", UNIT_TESTS)
     made.commit("The base")
     made.git("branch", "-f", "main")
     llvm = laying_out.stand_in_for_llvm(folder / "usr")
@@ -199,13 +206,13 @@ def test_a_change_to_cxx_is_proved_against_saved_libraries(clone, cli):
     assert str(clone.root) not in proof
 
 
-def test_a_change_to_cxx_is_guarded_by_operators_that_no_named_case_has(clone, cli):
-    clone.write("src/binary.cc", "int subtract = ADD_AGAIN;\n")
+def test_a_change_to_cxx_is_guarded_by_operators_that_no_named_case_has_and_by_its_unit_tests(clone, cli):
+    clone.write("src/binary_rules.cc", "int subtract = ADD_AGAIN;\n")
     built(clone)
     (cli.folder / "mine").mkdir()
     cases(cli.folder / "mine", "Sub", "Max")
     (cli.folder / "mine.toml").write_text('format = 1\n[suites.mine]\npath = "mine"\n')
-    options = ["--engine=local", f"--cell={X86}", "--config=mine.toml", "--guard-suite=mine", "--no-tests"]
+    options = ["--engine=local", f"--cell={X86}", "--config=mine.toml", "--guard-suite=mine"]
     options += cases(cli.folder, "Add")
     done = cli("verify", "--tree", clone.root / "build", "--before", clone.root / "build-fixed/lib", *options)
     code, said, moves = verdict(done)
@@ -213,6 +220,7 @@ def test_a_change_to_cxx_is_guarded_by_operators_that_no_named_case_has(clone, c
     for cell in (X86, f"{X86}-fused"):
         assert moves["mine/Sub", cell] == ("pass", "wrong-value")
         assert moves["mine/Max", cell] == ("pass", "pass")
+    assert sum("::test_rule[" in case for case, _ in moves) == 26
 
 
 def test_a_library_that_the_other_side_has_run_is_not_run_again(base, workspace, tmp_path):

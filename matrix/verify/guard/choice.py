@@ -28,6 +28,7 @@ from matrix.verify.guard.variants import Variants
 _MODELS = 20.0
 _EMULATED_TESTS = 5.0  # for tests that no native cell will run
 _TESTS = 7.2
+_UNIT_TESTS = 1000  # at most, beside that budget
 _ROUNDS = 6  # that each site gets, even over the budget
 _OVERDRAFT = 3  # times the budget at most
 _BESIDE_THE_BROAD_SET = 30  # cases of the named cases' operators
@@ -124,8 +125,10 @@ class GuardChooser:
             [*map(fit, tests)], _TESTS if touched.is_native(touched.for_tests[0]) else _EMULATED_TESTS, 1
         ):
             choice.cases[case] = for_tests
-        choice.only_broad = [case.id for case in broad if case not in choice.cases]
-        for case, ids in (broad | kernels).items():
+        unit_tests = dict.fromkeys(_unit_tests(touched, fit(in_turn(tests))), for_tests)
+        untargeted = in_turn([broad, unit_tests])
+        choice.only_broad = [case.id for case in untargeted if case not in choice.cases]
+        for case, ids in (broad | unit_tests | kernels).items():
             choice.cases[case] = list(dict.fromkeys([*choice.cases.get(case, ()), *ids]))
         return choice
 
@@ -174,6 +177,17 @@ class GuardChooser:
             index = LineIndex(self._pool, View(touched.native[0], "run"), TESTS.name)
             found += traced_tests.running(index, self._root, catalog, traceable, self._named)
         return found
+
+
+def _unit_tests(touched: TouchedCode, tests: Iterable[Case]) -> list[Case]:
+    """The tests of the files that are named after a changed C++ file. No trace says which of them matter."""
+    if not touched.is_native(touched.for_tests[0]):
+        return []
+    modules = touched.compiled_paths
+    own = (
+        test for test in tests if any(likely_tests.is_named_after(test.test_file, each) for each in modules)
+    )
+    return list(islice(own, _UNIT_TESTS))
 
 
 def _needs_fusing(reaches: Sequence[Reach]) -> bool:

@@ -83,9 +83,7 @@ class CandidateFile:
         return len(ours & _words(self.name))
 
     def is_about(self, topic: Topic) -> bool:
-        """Whether it is named after the changed module."""
-        stem = Path(topic.path).stem
-        return len(_words(stem)) > 1 and self.name.endswith(f"_{stem}.py")
+        return is_named_after(self.name, topic.path)
 
     def weight(self, topic: Topic) -> int:
         return sum(_score(name, self, topic) for name in self.functions)
@@ -107,6 +105,12 @@ def likely(root: Root, catalog: Catalog, topics: Sequence[Topic], named: Sequenc
         list(in_turn([_ranked(cases[file], file, topic) for file in own if file in cases]))
         for topic, own in zip(topics, wanted, strict=True)
     ]
+
+
+def is_named_after(test_file: str, module: str) -> bool:
+    """As test_arith_rewrite_simplify.py is after rewrite_simplify.cc. One word alone is too common."""
+    stem = Path(module).stem
+    return len(_words(stem)) > 1 and test_file.endswith(f"_{stem}.py")
 
 
 def operators_in(test: Case) -> tuple[str, ...]:
