@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 from dataclasses import replace
 
@@ -117,6 +118,21 @@ def test_an_x86_64_tree_runs_in_its_cell_and_compiles_for_the_released_aarch64_r
     assert "No verdict: the tree and the released runtime do not fit" in done.results["Mul", ARM]["message"]
     assert done.code == 3
     assert "run on the released runtime and compiled on x86-64" in (done.out / "results.json").read_text()
+
+
+def test_the_bug_report_of_a_trees_fault_names_no_release_and_its_command_shows_the_fault(base, cli):
+    done = cli("reduce", "--engine=local", f"--cell={X86}", "--tree", base.root, *cases(cli.folder, "Sub"))
+    assert done.code == 0, done.text
+    report, requirements = (
+        (cli.folder / "reduced/reproducer" / name).read_text()
+        for name in ("bug-report.md", "requirements.txt")
+    )
+    assert "built from source. A release may not have this fault" in report
+    assert ("apache-tvm==" in report, "apache-tvm" in requirements) == (False, False)
+    assert str(base.root) not in report
+    _, *command = shlex.split(done.text.partition("To run it: ")[2].splitlines()[0])
+    shown = cli(*command)
+    assert (shown.code, "is wrong in" in shown.text) == (1, True), shown.text
 
 
 def test_a_runtime_that_fits_nothing_of_the_trees_fails_the_self_check(base, workspace):
