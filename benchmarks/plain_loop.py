@@ -1,10 +1,11 @@
 """What someone without this tool would write: one process that compiles, runs and compares each case.
 
-It runs in a cell, on the frozen case files that its arguments name, and prints a line as it begins each.
+It runs in a cell, on the frozen case files that its arguments name. Before each it prints its CPU time.
 """
 
 from __future__ import annotations
 
+import os
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -50,6 +51,6 @@ def load(file: Path) -> Frozen:
 
 if __name__ == "__main__":
     for name in sys.argv[1:]:
-        print("\nbegins", flush=True)
+        print("\nbegins at", sum(os.times()[:4]), flush=True)
         with suppress(Exception):
             check(load(Path(name)))

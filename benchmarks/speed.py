@@ -1,14 +1,18 @@
 """The product against a plain loop, natively and under QEMU, side by side: `nox -s bench`.
 
-Every figure is wall time with start-up, on the local engine and the newest stack. Keep the machine idle.
+Every figure includes start-up, on the local engine and the newest stack. The ratios are of CPU seconds, which
+other work on the machine disturbs less than wall time, unless they say otherwise.
 """
 
 from __future__ import annotations
 
 import argparse
+import ctypes
 import itertools
 import json
 import os
+import re
+import resource
 import subprocess
 import sys
 import tempfile
@@ -17,6 +21,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.cases import Case
 from harness.results import Outcome
@@ -31,6 +36,24 @@ from matrix.workspace import Workspace
 NATIVE, EMULATED = "tvm27-x86_64", "tvm27-aarch64"
 ALONE, IN_PAIRS = ("--no-cache", "--jobs=1"), ("--no-cache", "--jobs=2")
 TORCH_CASES = 400
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+class Cost(NamedTuple):
+    """What one run of the product took."""
+
+    cpu: float  # seconds
+    wall: float
+    memory: int  # the most that any of its workers held
+
+
+def cpu_of_descendants() -> float:
+    """The seconds of all that have ended. A worker's orphans count too, as this process adopts them."""
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 class Timer:
@@ -48,27 +71,27 @@ class Timer:
             return Catalog(pool).select([suite])
 
     def plain(self, cell: str, cases: Sequence[Case]) -> tuple[float, list[float]]:
-        """The loop's start-up, and its time for each case. After a crash it starts again at the next."""
+        """The CPU seconds of the loop's start-up, and of each case. After a crash it goes on at the next."""
         whole = self.workspace.one_cell(cell).with_layers([TORCH])
         command = self._engine.launch(whole, str(self._scratch))
         environment = {k: v for k, v in command.environment.items() if k not in ("QEMU_TB_SIZE", "QEMU_CPU")}
         files = [str(self.workspace.frozen.folder / (case.record or case.digest)) for case in cases]
-        marks = [time.monotonic()]
+        marks = [cpu_of_descendants()]
         while rest := files[len(marks) - 1 :]:
             argv = [*command.python, str(Path(__file__).with_name("plain_loop.py")), *rest]
-            with subprocess.Popen(
-                argv, env=environment, cwd=self._scratch, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-            ) as loop:
-                begun = [time.monotonic() for line in loop.stdout or () if line == b"begins\n"]
+            earlier = cpu_of_descendants()
+            loop = subprocess.run(argv, env=environment, cwd=self._scratch, capture_output=True, check=False)
+            begun = [
+                earlier + float(at) for at in re.findall(rb"^begins at (\S+)$", loop.stdout, re.MULTILINE)
+            ]
             if not begun:
                 raise SystemExit(f"The plain loop does not start in {cell}.")
             marks += begun
-        marks.append(time.monotonic())
+        marks.append(cpu_of_descendants())
         start, *each = (later - earlier for earlier, later in itertools.pairwise(marks))
         return start, each
 
-    def product(self, cell: str, cases: Sequence[Case], *options: str) -> tuple[float, int]:
-        """Its time, and the most memory that any of its workers held."""
+    def product(self, cell: str, cases: Sequence[Case], *options: str) -> Cost:
         selection = [f"--suite={cases[0].suite}", *(f"-k{case.id}" for case in cases)]
         argv = [
             sys.executable,
@@ -90,7 +113,7 @@ class Timer:
                 peaks.append(self._largest_worker())
 
         threading.Thread(target=watch, daemon=True).start()
-        started = time.monotonic()
+        earlier, started = cpu_of_descendants(), time.monotonic()
         run = subprocess.run(
             [*argv, f"--out={self._scratch}/out"], env=environment, capture_output=True, text=True
         )
@@ -102,7 +125,7 @@ class Timer:
             raise SystemExit(f"The run did not finish, so its time says nothing:\n{run.stdout}{run.stderr}")
         if unexpected := [result["case"] for result in results if not result["expected"]]:
             print(f"  (the next time includes confirming the unexpected: {', '.join(unexpected)})")
-        return seconds, max(peaks)
+        return Cost(cpu_of_descendants() - earlier, seconds, max(peaks))
 
     def _largest_worker(self) -> int:
         sizes = [0]
@@ -113,8 +136,15 @@ class Timer:
         return max(sizes)
 
 
-def show(name: str, seconds: float, memory: int = 0) -> float:
-    print(f"  {name:58} {seconds:8.1f} s" + (f"  {memory >> 20} MiB" if memory else ""), flush=True)
+def show(name: str, cost: Cost) -> Cost:
+    print(
+        f"  {name:58} {cost.cpu:8.1f} s of CPU, {cost.wall:.1f} s in all, {cost.memory >> 20} MiB", flush=True
+    )
+    return cost
+
+
+def show_seconds(name: str, seconds: float) -> float:
+    print(f"  {name:58} {seconds:8.1f} s of CPU", flush=True)
     return seconds
 
 
@@ -123,31 +153,38 @@ def show_ratios(ratios: dict[str, float]) -> None:
         print(f"  {name:58} {ratio:8.2f}", flush=True)
 
 
-def measure(timer: Timer, cases: Sequence[Case]) -> tuple[float, float]:
-    """Returns one worker's times, natively and in cross mode."""
-    tenth = show("native, a tenth of the cases", *timer.product(NATIVE, cases[::10], *ALONE))
-    native = show("native", *timer.product(NATIVE, cases, *ALONE))
-    again = show("unchanged", *timer.product(NATIVE, cases))
-    two = show("native, two workers", *timer.product(NATIVE, cases, *IN_PAIRS))
-    cross = show("cross mode", *timer.product(EMULATED, cases, *ALONE, "--mode=cross"))
-    cross_two = show("cross mode, two workers", *timer.product(EMULATED, cases, *IN_PAIRS, "--mode=cross"))
+def with_one_worker(timer: Timer, cases: Sequence[Case]) -> tuple[Cost, Cost]:
+    """Returns the costs natively and in cross mode."""
+    tenth = show("native, a tenth of the cases", timer.product(NATIVE, cases[::10], *ALONE))
+    native = show("native", timer.product(NATIVE, cases, *ALONE))
+    again = show("unchanged", timer.product(NATIVE, cases))
+    cross = show("cross mode", timer.product(EMULATED, cases, *ALONE, "--mode=cross"))
     show_ratios(
         {
-            "cross mode, against native": cross / native,
-            "the same, with two workers": cross_two / two,
-            "two workers, speed-up over one": native / two,
-            "unchanged, against its first time": again / native,
-            "ten times the cases, against a tenth": native / tenth,
+            "cross mode, against native": cross.cpu / native.cpu,
+            "unchanged, against its first time": again.cpu / native.cpu,
+            "ten times the cases, against a tenth": native.cpu / tenth.cpu,
         }
     )
     return native, cross
+
+
+def with_two_workers(timer: Timer, cases: Sequence[Case], alone: Cost) -> None:
+    native = show("native, two workers", timer.product(NATIVE, cases, *IN_PAIRS))
+    cross = show("cross mode, two workers", timer.product(EMULATED, cases, *IN_PAIRS, "--mode=cross"))
+    show_ratios(
+        {
+            "cross mode, against native, in wall time": cross.wall / native.wall,
+            "two workers, speed-up over one, in wall time": alone.wall / native.wall,
+        }
+    )
 
 
 def against_plain_loop(
     timer: Timer, cases: Sequence[Case], native: float, cross: float, sample: int, full_every: int
 ) -> None:
     start, natively = timer.plain(NATIVE, cases)
-    plain = show("plain loop, native", start + sum(natively))
+    plain = show_seconds("plain loop, native", start + sum(natively))
     step = max(1, len(cases) // sample)
     start, sampled = timer.plain(EMULATED, cases[::step])
     # The first case pays for translation and late imports, as it does once in a loop of any length. The
@@ -157,9 +194,9 @@ def against_plain_loop(
     def defaults(every: int) -> float:
         return start + sampled[0] + slowdown * sum(natively[::every][1:])
 
-    show(f"plain loop, QEMU's defaults (from a sample of {len(sampled)})", defaults(1))
+    show_seconds(f"plain loop, QEMU's defaults (from a sample of {len(sampled)})", defaults(1))
     part = cases[::full_every]
-    full = show(f"full mode ({len(part)} cases)", *timer.product(EMULATED, part, *ALONE))
+    full = show(f"full mode ({len(part)} cases)", timer.product(EMULATED, part, *ALONE, "--mode=full")).cpu
     show_ratios(
         {
             "native, against the plain loop": native / plain,
@@ -176,15 +213,21 @@ def main() -> None:
     )
     parser.add_argument("--full-every", type=int, default=1, help="run every Nth case in full mode")
     parser.add_argument("--only", choices=["onnx", "torch"])
+    parser.add_argument(
+        "--one-worker", action="store_true", help="leave out the runs that need two idle cores"
+    )
     options = parser.parse_args()
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     with tempfile.TemporaryDirectory() as scratch:
         timer = Timer(Path(scratch))
         for kind in [options.only] if options.only else ["onnx", "torch"]:
             cases = timer.cases_of("onnx-node") if kind == "onnx" else _spread(timer.cases_of("opinfo"))
             print(f"\n{cases[0].suite}: {len(cases)} cases", flush=True)
-            native, cross = measure(timer, cases)
+            native, cross = with_one_worker(timer, cases)
+            if not options.one_worker:
+                with_two_workers(timer, cases, native)
             if options.sample:
-                against_plain_loop(timer, cases, native, cross, options.sample, options.full_every)
+                against_plain_loop(timer, cases, native.cpu, cross.cpu, options.sample, options.full_every)
 
 
 def _spread(cases: Sequence[Case]) -> list[Case]:
