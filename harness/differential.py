@@ -1,4 +1,7 @@
-"""One try of one model: import, compile, reference, run, judge."""
+"""One try of one model: import, compile, reference, run, judge.
+
+An emulated cell is slow, so it may only observe a model, and leave the judging to a native one.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import ctypes
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 from harness import tensors
 from harness.adapters import Adapter, Compiler, Runner
@@ -45,6 +48,37 @@ class _Reference:
         return [None if position in random else output for position, output in enumerate(outputs)]
 
 
+class _KernelRun(NamedTuple):
+    """What came of running TVM's build on one data set."""
+
+    leaves: list[Any]
+    fault: str  # a stray access that the memory guard noticed
+
+
+class _Observation(NamedTuple):
+    """What one cell saw of a model, with an entry for each data set, for another cell to judge."""
+
+    vector: str | None
+    runs: Sequence[_KernelRun]
+    references: Sequence[tuple[str, Outputs, ReferenceSource]] = ()  # none: the judging cell runs its own
+
+    def pack(self) -> bytes | None:
+        """None where an output is not a tensor or a number."""
+        try:
+            return tensors.encode(self)
+        except TypeError:
+            return None
+
+    @classmethod
+    def unpack(cls, data: bytes) -> _Observation:
+        vector, runs, references = tensors.decode(data)
+        return cls(vector, [_KernelRun(*run) for run in runs], references)
+
+
+class _KernelIsElsewhere(BaseException):
+    """The judge wants to run another cell's kernel. It takes any Exception for a refusal of its inputs."""
+
+
 class DifferentialRun:
     """A differential test of one model: TVM's outputs against those of a reference.
 
@@ -69,6 +103,7 @@ class DifferentialRun:
         self._stages = stages
         self.vector: str | None = None
         self._short_of_memory = False
+        self._observed_references: Sequence[tuple[str, Outputs, ReferenceSource]] = ()
 
     def in_full(self, lost: Mapping[Stage, str]) -> Result:
         """`lost` has the stages of the references that killed or stalled an earlier try, and how."""
@@ -96,17 +131,42 @@ class DifferentialRun:
             return None
         compiled = self.compile()
         with self._stages.of_tvm(Stage.COMPILE):
-            return self._adapter.save(compiled) | {"vector": self.vector}
+            saved = self._adapter.save(compiled)
+        inputs = [self.subject.inputs(index) for index in range(len(self._case.data_sets))]
+        return saved | {"vector": self.vector, "inputs": tensors.encode(inputs)}
+
+    def observe(self, library: Library | None = None) -> bytes | None:
+        """All of `in_full` or `from_library` but the judging. None where this cell must do that too."""
+        if self.subject.is_large:
+            return None
+        compiled = None if library else self.compile()
+        data_sets = range(len(self._case.data_sets))
+        try:
+            references = [self._run_reference(index, {}) for index in data_sets]
+        except NoReferenceError:
+            return None
+        runner = self._restore(library) if library else self.link(compiled)
+        runs = [_run_kernel(runner, self.subject.inputs(index), self._stages) for index in data_sets]
+        return _Observation(self.vector, runs, references).pack()
+
+    def judge(self, observation: bytes) -> Result | None:
+        """Runs none of TVM. None where the judge would have to run the kernel on further inputs."""
+
+        def absent_kernel(_: Mapping[str, Array]) -> NoReturn:
+            raise _KernelIsElsewhere
+
+        self.vector, runs, self._observed_references = _Observation.unpack(observation)
+        try:
+            return self._compare(absent_kernel, self._references({}), runs)
+        except _KernelIsElsewhere:
+            return None
 
     def from_library(
         self, library: Library, lost: Mapping[Stage, str], restore: Callable[[Library], Runner] | None = None
     ) -> Result:
         """`restore` loads it, where that is not done in the adapter's own way."""
-        self.vector = library["vector"]
         references = self._references(lost)
-        with self._stages.of_tvm(Stage.RUN):
-            runner = (restore or self._adapter.restore)(library)
-        return self._compare(runner, references)
+        return self._compare(self._restore(library, restore), references)
 
     def compile(self) -> Any:
         module = self.subject.to_tvm(self._adapter, self._stages)
@@ -125,7 +185,7 @@ class DifferentialRun:
     def relative_errors(self) -> list[float | None]:
         """For each output of the first data set. Raises NoReferenceError."""
         runner = self.link(self.compile())
-        _, expected = self._run_reference(0, {})
+        _, expected, _ = self._run_reference(0, {})
         with self._stages.of_tvm(Stage.RUN):
             returned = runner(self.subject.inputs(0))
         actual = _as_arrays(tensors.flatten(returned), expected)
@@ -136,6 +196,11 @@ class DifferentialRun:
         (reference,) = self._references({})
         wrong = [None if item is None else item + 1 for item in reference.outputs or []]
         self._judge(wrong, reference, None)
+
+    def _restore(self, library: Library, restore: Callable[[Library], Runner] | None = None) -> Runner:
+        self.vector = library["vector"]
+        with self._stages.of_tvm(Stage.RUN):
+            return (restore or self._adapter.restore)(library)
 
     def _references(self, lost: Mapping[Stage, str]) -> list[_Reference]:
         """One for each data set. They run before the kernel can corrupt any memory."""
@@ -150,8 +215,7 @@ class DifferentialRun:
         encoded = self._case.data_sets[index].outputs
         stored = None if encoded is None else tensors.decode(encoded)
         try:
-            name, outputs = self._run_reference(index, lost)
-            source = self.subject.reference_source
+            name, outputs, source = self._run_reference(index, lost)
         except NoReferenceError as error:
             is_short = isinstance(error.__cause__, MemoryError) or is_out_of_memory(str(error))
             self._short_of_memory |= is_short
@@ -163,27 +227,28 @@ class DifferentialRun:
         arbiter = self.subject.arbiter(index, lambda: self._stages.enter(Stage.ARBITER))
         return _Reference(name, outputs, stored, randomness, arbiter, source)
 
-    def _run_reference(self, index: int, lost: Mapping[Stage, str]) -> tuple[str, Outputs]:
+    def _run_reference(self, index: int, lost: Mapping[Stage, str]) -> tuple[str, Outputs, ReferenceSource]:
+        if self._observed_references:
+            return self._observed_references[index]
         if self.subject.reference_is_tvm:
             self._stages.enter(Stage.RUN)
             with poisoned_memory():
-                return self.subject.reference(index)
+                return *self.subject.reference(index), self.subject.reference_source
         if Stage.REFERENCE in lost:
             raise NoReferenceError(f"The reference {lost[Stage.REFERENCE]}.")
         self._stages.enter(Stage.REFERENCE)
-        return self.subject.reference(index)
+        return *self.subject.reference(index), self.subject.reference_source
 
-    def _compare(self, runner: Runner, references: list[_Reference]) -> Result:
+    def _compare(
+        self, runner: Runner, references: list[_Reference], observed: Sequence[_KernelRun] = ()
+    ) -> Result:
         results, answers = [], []
         accuracies: list[Accuracy] = []
         for index, reference in enumerate(references):
-            inputs = self.subject.inputs(index)
-            guarded_memory.take_fault()  # that of a reference build
-            with self._stages.of_tvm(Stage.RUN), poisoned_memory():
-                returned = runner(inputs)
-            fault = guarded_memory.take_fault()
-            self._stages.enter(Stage.JUDGE)
-            actual = _as_arrays(tensors.flatten(returned), reference.outputs)
+            leaves, fault = (
+                observed[index] if observed else _run_kernel(runner, self.subject.inputs(index), self._stages)
+            )
+            actual = _as_arrays(leaves, reference.outputs)
             answers.append(reference.without_draws(actual))
             result = self._judge(actual, reference, self._tolerance(index, runner))
             if limits := CaseSettings.of(self._case).max_error:
@@ -259,6 +324,23 @@ class DifferentialRun:
             return measured(position, values, reference)
 
         return explains
+
+
+def observe_library(library: Library, adapter: Adapter, stages: Stages) -> bytes | None:
+    """Runs what `for_another_cell` has made. It needs no subject, and so neither onnx nor torch."""
+    with stages.of_tvm(Stage.RUN):
+        runner = adapter.restore(library)
+    runs = [_run_kernel(runner, inputs, stages) for inputs in tensors.decode(library["inputs"])]
+    return _Observation(library["vector"], runs).pack()
+
+
+def _run_kernel(runner: Runner, inputs: dict[str, Array], stages: Stages) -> _KernelRun:
+    guarded_memory.take_fault()  # that of a reference build
+    with stages.of_tvm(Stage.RUN), poisoned_memory():
+        returned = runner(inputs)
+    fault = guarded_memory.take_fault()
+    stages.enter(Stage.JUDGE)
+    return _KernelRun(tensors.flatten(returned), fault)
 
 
 def _with_fault(result: Result, fault: str) -> Result:

@@ -14,10 +14,19 @@ from typing import Any, Literal
 
 from harness import messages
 from harness.cases import Bundle, Draft, Frozen
-from harness.results import BuildName, Result, Stage
+from harness.results import BuildName, NativePart, Result, Stage
 
 Library = dict[str, Any]  # a compiled model, in a form that a frame can carry
-Role = Literal["full", "compile", "run"]  # in cross mode, one worker compiles and another runs
+# The worker of an emulated cell has any role but `compile`, which is that of its x86-64 twin.
+Role = Literal["full", "compile", "run", "observe", "observe library", "execute"]
+WARMED_FOR: dict[Role, frozenset[Stage]] = {
+    "full": frozenset({Stage.COMPILE, Stage.REFERENCE, Stage.JUDGE}),
+    "compile": frozenset({Stage.COMPILE}),
+    "run": frozenset({Stage.REFERENCE, Stage.JUDGE}),
+    "observe": frozenset({Stage.COMPILE, Stage.REFERENCE}),
+    "observe library": frozenset({Stage.REFERENCE}),
+    "execute": frozenset(),
+}
 Depth = Literal["legalise", "compile", "run"]  # how far a traced model is taken
 _SIGNALS = {int(each): each.name for each in signal.Signals}
 
@@ -98,6 +107,24 @@ class Run(CaseTask):
     lost: dict[Stage, str] = field(default_factory=dict)
     schedule: str = ""  # the origin of the case's schedule, if it has one
     build: BuildName | None = None  # for such a case, the traces to apply in place of seeking them
+    measure_accuracy: bool = False
+    native_part: NativePart = NativePart.NONE  # which the host is to try first, with Observe and Judge
+
+
+@dataclass(frozen=True)
+class Observe(CaseTask):
+    """A request to run a case, and leave the judging to another cell. Answered by Observed, or by Ran where
+    TVM gets no further."""
+
+    library: Library | None = None
+    with_reference: bool = True  # without, it needs a library
+
+
+@dataclass(frozen=True)
+class Judge(CaseTask):
+    """A request to judge what another cell has observed. Answered by Ran or Refused."""
+
+    observation: bytes
     measure_accuracy: bool = False
 
 
@@ -188,7 +215,7 @@ class Facts:
     llvm: str
     target: str
     hashes: dict[str, str | None]  # of the files that Hello named, or None for one that is not there
-    probe: bytes  # a small ONNX case
+    probe: bytes  # a small ONNX case. Empty from a worker that only executes, and so has not loaded onnx
     ffi_misfit: str = ""  # the sign, if there is one, that its TVM was built for another tvm-ffi
 
 
@@ -209,6 +236,14 @@ class Compiled:
     """The reply that holds a library for another cell to run."""
 
     library: Library | None  # None where only the other cell's own TVM can be trusted to compile it
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The reply that holds a case's outputs, for another cell to judge."""
+
+    observation: bytes | None  # None where only this cell can judge it
+    repeatable: bool = True  # nothing but the request went into it
 
 
 @dataclass(frozen=True)
@@ -314,6 +349,7 @@ Reply = (
     | Loaded
     | Ran
     | Compiled
+    | Observed
     | Scheduled
     | Inspected
     | Traced

@@ -83,6 +83,14 @@ class Mode(StrEnum):
     CROSS = "cross"
 
 
+class NativePart(StrEnum):
+    """What the x86-64 cell of a stack does for an emulated one, apart from any compiling."""
+
+    NONE = ""
+    JUDGE = "judge"
+    REFERENCE_AND_JUDGE = "reference and judge"
+
+
 @dataclass(frozen=True)
 class Element:
     """One element's three values, as text: JSON has no NaN, and no float holds every int64."""
@@ -267,6 +275,7 @@ class Result:
     test_file: str = ""
     digest: str = ""  # of the frozen case
     mode: Mode = Mode.FULL  # how this result was made
+    native_part: NativePart = NativePart.NONE
     cross_outcome: Outcome | None = None  # what cross mode said, where full mode then had the last word
     seen: tuple[Outcome, ...] = ()  # the outcome of every try, where there were several
     cached: bool = False

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import Literal
 
-from harness.results import Evidence, Outcome, Result
+from harness.results import Evidence, NativePart, Outcome, Result
 from reports.run import CellInfo
 
 ByCase = Mapping[str, Mapping[str, Result]]
@@ -146,9 +146,11 @@ def _has_only_builds(result: Result) -> bool:
 def _who_moved(left: Result, right: Result) -> tuple[Moved, str]:
     """Each side has moved (True), has not (False), or left no hashes to tell by (None)."""
     tvm = left.tvm_hash != right.tvm_hash if left.tvm_hash and right.tvm_hash else None
-    reference = (
-        left.reference_hash != right.reference_hash if left.reference_hash and right.reference_hash else None
+    have_own_references = all(
+        each.reference_hash and each.native_part is not NativePart.REFERENCE_AND_JUDGE
+        for each in (left, right)
     )
+    reference = left.reference_hash != right.reference_hash if have_own_references else None
     outcomes = {left.outcome, right.outcome}
     if len(outcomes) == 2 and (left.build_fault or right.build_fault):
         return "unknown", "The fault is that build's, and not TVM's."

@@ -163,5 +163,16 @@ class Kind(Protocol):
         """For cross mode: the case compiled for another cell, or None if that cell must do all of it."""
         return None
 
+    def observe(self, case: Frozen, context: Context, *, with_reference: bool) -> bytes | None:
+        """What running the case gave, for `judge` in another cell, or None if this cell must judge it.
+
+        Raises StoppedError.
+        """
+        return None
+
+    def judge(self, case: Frozen, observation: bytes, context: Context) -> Result | None:
+        """The verdict on what `observe` gave in another cell, or None if only that cell can reach one."""
+        return None
+
     def run(self, case: Frozen, context: Context) -> Result:
         """May raise StoppedError with the result."""

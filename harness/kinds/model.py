@@ -15,10 +15,10 @@ from harness import case_library, pass_calls
 from harness.blame import Stages, StoppedError, first_lines
 from harness.case_schedule import Schedule
 from harness.case_settings import CaseSettings
-from harness.cases import CaseError, Frozen
+from harness.cases import Api, CaseError, Frozen
 from harness.kinds.kind import Context, Kind
 from harness.machine import emulation
-from harness.protocol import Library
+from harness.protocol import WARMED_FOR, Library
 from harness.results import BuildName, Outcome, Result, Stage
 
 if TYPE_CHECKING:
@@ -71,12 +71,16 @@ class ModelKind(Kind):
     def load(self, context: Context) -> None:
         """Under QEMU, code is translated when it first runs, so the worker compiles one case for all its
         children. It never runs the kernel: a crash there would cost the worker."""
+        if not (stages := WARMED_FOR[context.settings.role]):
+            return
         run = self._differential(self.probe(), replace(context, stages=Stages(lambda _: None)))
         rehearses = self.forks_after_running and emulation.VARIABLE in os.environ
         with suppress(StoppedError):
-            if rehearses:
+            if rehearses and Stage.JUDGE in stages:
                 run.rehearse_judging()
-            if context.settings.role != "run":
+            elif rehearses:
+                run.subject.reference(0)
+            if Stage.COMPILE in stages:
                 compiled = run.compile()
                 if rehearses:
                     run.link(compiled)
@@ -97,13 +101,27 @@ class ModelKind(Kind):
             return None
         return self._differential(case, _with_pipeline(context, settings)).for_another_cell()
 
+    def observe(self, case: Frozen, context: Context, *, with_reference: bool) -> bytes | None:
+        from harness.differential import observe_library
+
+        settings = CaseSettings.of(case)
+        if context.library:
+            _use_threads(settings)
+            if with_reference:
+                return self._differential(case, context).observe(context.library)
+            return observe_library(context.library, context.adapter, context.stages)
+        is_exported = case.relay and context.adapter.api is Api.RELAY  # its reference runs this TVM's export
+        if is_exported or case_library.is_given(case) or Schedule.of(case) or not settings.crosses:
+            return None
+        return self._differential(case, _with_pipeline(context, settings)).observe()
+
+    def judge(self, case: Frozen, observation: bytes, context: Context) -> Result | None:
+        return self._differential(case, context).judge(observation)
+
     def run(self, case: Frozen, context: Context) -> Result:
         settings = CaseSettings.of(case)
         context = _with_pipeline(context, settings)
-        if settings.threads > 1:
-            from harness.adapters.threads import use_threads
-
-            use_threads(settings.threads)
+        _use_threads(settings)
         if case_library.is_given(case):
             return self._run_users_library(case, context)
         if context.library:
@@ -158,6 +176,13 @@ def _scheduled_build(case: Frozen, context: Context) -> SearchingBuild:
     from harness.kinds import scheduled
 
     return scheduled.build_of(case, context, context.settings.pipeline.passes)
+
+
+def _use_threads(settings: CaseSettings) -> None:
+    if settings.threads > 1:
+        from harness.adapters.threads import use_threads
+
+        use_threads(settings.threads)
 
 
 def _with_pipeline(context: Context, settings: CaseSettings) -> Context:

@@ -33,6 +33,7 @@ from harness.protocol import (
     Hello,
     Inspect,
     Inspected,
+    Judge,
     ListOpened,
     ListSuite,
     Load,
@@ -40,6 +41,8 @@ from harness.protocol import (
     Message,
     MissingModule,
     Names,
+    Observe,
+    Observed,
     Ran,
     Refused,
     Reply,
@@ -91,6 +94,11 @@ class RequestHandler:
                 settings = replace(self._settings, measure_accuracy=request.measure_accuracy)
                 context = replace(context, settings=settings)
                 return _run_or_compile(request, context)
+            case Observe():
+                return _run_or_compile(request, replace(context, library=request.library))
+            case Judge():
+                settings = replace(self._settings, measure_accuracy=request.measure_accuracy)
+                return _judge(request, replace(context, settings=settings))
             case Compile():
                 return _run_or_compile(request, replace(context, build=request.build))
             case FindSchedule():
@@ -145,7 +153,7 @@ class RequestHandler:
             llvm=str(tvm.target.codegen.llvm_version_major()),
             target=str(target),
             hashes={name: _hash(Path(tvm.__path__[0], name)) for name in hello.files},
-            probe=PROBING.probe().pack(),
+            probe=b"" if settings.role == "execute" else PROBING.probe().pack(),
             ffi_misfit=_ffi_misfit(tvm) if "tvm_ffi" in sys.modules else "",
         )
 
@@ -162,12 +170,14 @@ def _hash(file: Path) -> str | None:
     return hashlib.sha256(file.read_bytes()).hexdigest() if file.exists() else None
 
 
-def _run_or_compile(request: Run | Compile | FindSchedule, context: Context) -> Ran | Compiled | Scheduled:
+def _run_or_compile(request: Run | Observe | Compile | FindSchedule, context: Context) -> Reply:
     case = request.unpacked()
     kind = KINDS[case.kind]
     try:
         if case.skip:
             result = Result(Outcome.SKIPPED, case.skip)
+        elif isinstance(request, Observe):
+            return Observed(kind.observe(case, context, with_reference=request.with_reference))
         elif isinstance(request, Compile):
             return Compiled(kind.compile(case, context))
         elif isinstance(request, FindSchedule):
@@ -177,6 +187,13 @@ def _run_or_compile(request: Run | Compile | FindSchedule, context: Context) -> 
     except StoppedError as stopped:
         result = stopped.result
     return Ran(replace(result, notes=case.notes + result.notes))
+
+
+def _judge(request: Judge, context: Context) -> Ran | Refused:
+    case = request.unpacked()
+    if result := KINDS[case.kind].judge(case, request.observation, context):
+        return Ran(replace(result, notes=case.notes + result.notes))
+    return Refused("only the cell that ran the case can judge it")
 
 
 def _inspect(request: Inspect, context: Context) -> Inspected | Refused:

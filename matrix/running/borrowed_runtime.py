@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from harness.kinds import KINDS, PROBING
 from harness.protocol import Run
-from harness.results import Mode, Outcome, Result, Stage
+from harness.results import Mode, NativePart, Outcome, Result, Stage
 from matrix.cells.cell import Cell
 from matrix.config import Profile
 from matrix.errors import BrokenError
@@ -57,8 +57,8 @@ class BorrowedRuntimeRunner(CrossOnlyRunner):
         self._on_its_own.close()
         self._on_the_release.close()
 
-    def _self_check(self, mode: Mode) -> Result:
-        return super()._self_check(Mode.CROSS)
+    def _self_check(self, mode: Mode, native_part: NativePart = NativePart.NONE) -> Result:
+        return super()._self_check(Mode.CROSS, native_part)
 
     def _run_self_check(self, probe: Run, mode: Mode) -> Result:
         result = self._run(probe, PROBING.name, Mode.CROSS)
@@ -87,6 +87,7 @@ class BorrowedRuntimeRunner(CrossOnlyRunner):
         """What shows that a failure is owed to the released runtime, if anything does."""
         if not result.outcome.against_tvm or result.stage in (Stage.IMPORT, Stage.COMPILE):
             return ""
+        task = replace(task, native_part=NativePart.NONE)
         released = self._on_the_release._run(task, kind, Mode.CROSS)
         if released.right:
             return ""

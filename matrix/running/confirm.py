@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from harness.results import Mode, Result
+from harness.results import Mode, NativePart, Result
 from matrix.cells.cell import Cell
 
 PROOF = 2  # tries in full mode
@@ -17,6 +17,11 @@ PROOF = 2  # tries in full mode
 def deciding_mode(cell: Cell) -> Mode:
     """Full, but for a cell whose own compiler is not the one under test."""
     return Mode.FULL if cell.tvm.compiles else Mode.CROSS
+
+
+def native_part_to_confirm(first: Result, deciding: Mode) -> NativePart:
+    """Full mode decides in the cell alone. In cross mode, another reference could look like a flake."""
+    return first.native_part if deciding is Mode.CROSS else NativePart.NONE
 
 
 def tries_of(result: Result, deciding: Mode = Mode.FULL) -> int:

@@ -16,6 +16,7 @@ from harness import messages, protocol
 from harness.kinds import PROBING
 from harness.machine import local_paths
 from harness.protocol import (
+    WARMED_FOR,
     CaseTask,
     Ending,
     Facts,
@@ -111,7 +112,7 @@ class WorkerConnection:
         )
         self._patience = settings.timeout + _GRACE_SECONDS
         self._facts: Facts | None = None
-        self._kinds: dict[str, Role] = {PROBING.name: role}  # that it has loaded, and for what
+        self._kinds = {PROBING.name: WARMED_FOR[role]}  # that it has loaded, and for what
         self._loading = 0
         self._blobs: list[str] = []  # that it holds
         self._output = bytearray()
@@ -122,7 +123,7 @@ class WorkerConnection:
         # A process keeps what it has read or failed to read, such as a test file's imports, for later tasks.
         self._loaded_from_outside = False
         self._groups_using_outside: set[str] = set()
-        self._denied_groups: set[str] = set()
+        self._retired_groups: set[str] = set()
         warm = workspace.standby.take(workspace.config, self._engine, self.cell, self._kinds)
         self._process = warm or self._engine.start(self.cell, ["-m", "harness.worker.process"])
         self._send(Hello(settings, self.cell.tvm.files_to_hash))
@@ -150,8 +151,8 @@ class WorkerConnection:
 
     def begin_loading(self, kind: str, role: Role) -> None:
         """Have it load the libraries for a kind of case, while the host does something else."""
-        if self._kinds.get(kind) not in (role, "full"):
-            self._kinds[kind] = role
+        if not WARMED_FOR[role] <= (warmed := self._kinds.get(kind, frozenset())):
+            self._kinds[kind] = warmed | WARMED_FOR[role]
             self._send(Load(kind, role))
             self._loading += 1
 
@@ -168,11 +169,16 @@ class WorkerConnection:
         if blobs != self._blobs and not self._send_blobs(blobs):
             return Answer(protocol.Raised("MemoryError: the case is too large for a worker"), Stage.LOAD, "")
         self._log = b""
-        if task.group in self._denied_groups:  # a new process meets the denial again, if it is still due
-            self._denied_groups.remove(task.group)
+        if task.group in self._retired_groups:
+            self._retired_groups.remove(task.group)
             task = replace(task, fresh=True)
         self._send(task)
         return self._amended_for_accesses(task, self._receive(self._patience))
+
+    def retire(self, group: str | None) -> None:
+        """The group's next task gets a new process."""
+        if group is not None:
+            self._retired_groups.add(group)
 
     def interrupt(self) -> None:
         self._process.interrupt()
@@ -185,8 +191,7 @@ class WorkerConnection:
     def _amended_for_accesses(self, task: Task, answer: Answer) -> Answer:
         accesses = self._accesses.take()
         if denied := denials.denied(accesses, answer.message):
-            if task.group is not None:
-                self._denied_groups.add(task.group)
+            self.retire(task.group)  # a new process meets the denial again, if it is still due
             denial = denials.describe(denied)
             return replace(
                 answer, message=denials.amend(task, answer.message, answer.stage, denial), denial=denial

@@ -18,6 +18,9 @@ from harness.protocol import (
     Compile,
     Ending,
     Inspect,
+    Judge,
+    Observe,
+    Observed,
     Ran,
     Refused,
     Reply,
@@ -92,9 +95,9 @@ def _option_allowing(access: Access) -> str:
 def amend(task: Task, answer: Reply | Ending, stage: Stage, denial: str) -> Reply | Ending:
     """The answer to a task that met a denial. What the code did after it shows nothing about TVM."""
     match task, answer:
-        case Run(), Ran(result):
+        case Run() | Judge(), Ran(result):
             return Ran(_unjudged(result, denial))
-        case Run() | Compile(), _:
+        case Run() | Compile() | Observe() | Judge(), _:
             return Ran(Result(Outcome.BROKEN, denial, stage))
         case Inspect(), _:
             return Refused(denial)
@@ -119,7 +122,7 @@ def unrepeatable(answer: Reply | Ending) -> Reply | Ending:
     match answer:
         case Ran(result):
             return Ran(replace(result, reached_outside=True))
-        case Collected():
+        case Collected() | Observed():
             return replace(answer, repeatable=False)
         case Traced():
             return replace(answer, result=None)

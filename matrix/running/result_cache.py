@@ -14,7 +14,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harness.results import Mode, Outcome, Result
+from harness.results import Mode, NativePart, Outcome, Result
 from matrix.cells import launch, layers
 from matrix.cells.cell import Cell
 from matrix.config import PACKAGE, Config
@@ -45,9 +45,17 @@ class Entry:
     cell: CellInfo | None = None
 
 
-def key(config: Config, engine: Engine, cell: Cell, mode: Mode, *, unconfined: bool = False) -> str:
+def key(
+    config: Config,
+    engine: Engine,
+    cell: Cell,
+    mode: Mode,
+    native_part: NativePart = NativePart.NONE,
+    *,
+    unconfined: bool = False,
+) -> str:
     """With a case's digest, this names a result. `cell` has the optional layers of that case alone."""
-    involved = [cell, cell.compiler()] if mode is Mode.CROSS else [cell]
+    involved = [cell, cell.compiler()] if mode is Mode.CROSS or native_part else [cell]
     stacked = [layers.of_cell(config, each, engine.arch) for each in involved]
     names = [layer.name for each in stacked for layer in each if layer.kind != "harness"]
     # The suites' code is left out: the digest covers it.
@@ -55,7 +63,7 @@ def key(config: Config, engine: Engine, cell: Cell, mode: Mode, *, unconfined: b
     command = launch.of_cell(cell, engine.arch, stacked[0], launch.in_image, "")
     machine = (engine.name, engine.machine, config.memory_gb, config.timeout, unconfined)
     described = (cell.id, cell.tvm.note, cell.profile, cell.stack.requirements, bool(config.torch_index))
-    return key_of(FORMAT, described, names, code, host_code(), command, machine, mode)
+    return key_of(FORMAT, described, names, code, host_code(), command, machine, mode, native_part)
 
 
 @functools.cache

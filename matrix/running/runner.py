@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from harness import schedule_trace
@@ -23,8 +23,11 @@ from harness.protocol import (
     FindSchedule,
     Inspect,
     Inspected,
+    Judge,
     ListOpened,
     Names,
+    Observe,
+    Observed,
     Ran,
     Refused,
     Role,
@@ -33,13 +36,13 @@ from harness.protocol import (
     Stalled,
     Task,
 )
-from harness.results import BuildName, Mode, Outcome, Result, Stage
+from harness.results import BuildName, Mode, NativePart, Outcome, Result, Stage
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.errors import BrokenError
 from matrix.host.files import key_of
 from matrix.running import blame, node_by_node, scheduled
-from matrix.running.confirm import confirm, deciding_mode
+from matrix.running.confirm import confirm, deciding_mode, native_part_to_confirm
 from matrix.running.connection import Answer, WorkerConnection, WorkerLostError
 from matrix.workspace import Workspace
 from reports.run import CellInfo
@@ -65,10 +68,11 @@ class CellRunner:
     def describe(self, mode: Mode) -> CellInfo:
         """Start the workers, and have the cell prove itself. Raises BrokenError."""
         cell, workspace = self.cell, self._workspace
-        runner = self._worker("run" if mode is Mode.CROSS else "full")
+        runner = self._worker("execute" if mode is Mode.CROSS else "full")
         compiler = self._worker("compile" if mode is Mode.CROSS else "full")
         facts = runner.facts()
-        self_check = self._self_check(mode)
+        native_part = NativePart.REFERENCE_AND_JUDGE if mode is Mode.CROSS else NativePart.NONE
+        self_check = self._self_check(mode, native_part)
         # The stack's torch is named whether or not this run needs its layer.
         torch = {pin.name: pin.version for pin in layers.torch_layer(workspace.config, cell).pins}
         versions = runner.versions() | {"torch": cell.stack.torch} | torch  # conda-forge calls it pytorch
@@ -91,31 +95,45 @@ class CellRunner:
         group = group_of(frozen.kind, frozen.bundle, threads=CaseSettings.of(frozen).threads)
         schedule = Schedule.of(frozen)
         task = Run(frozen.pack(), schedule=schedule.origin if schedule else "", bundle=bundle, group=group)
-        result = self._judged(task, frozen.kind, mode)
+        native_part = NativePart.REFERENCE_AND_JUDGE if mode is Mode.CROSS else NativePart.NONE
+        result = self._judged(replace(task, native_part=native_part), frozen.kind, mode)
         if once or not result.outcome.against_tvm:
             return result
-        deciding, again = deciding_mode(self.cell), replace(task, fresh=True)
+        deciding = deciding_mode(self.cell)
+        again = replace(task, fresh=True, native_part=native_part_to_confirm(result, deciding))
         return confirm(result, lambda: self._judged(again, frozen.kind, deciding), deciding=deciding)
 
-    def attempt(self, case: Case, mode: Mode, *, fresh: bool = False, measured: bool = False) -> Result:
-        """One try of a stored case. The result of a `measured` one has the accuracy of each output."""
+    def attempt(
+        self,
+        case: Case,
+        mode: Mode,
+        *,
+        fresh: bool = False,
+        measured: bool = False,
+        native_part: NativePart = NativePart.NONE,
+    ) -> Result:
+        """One try of a stored case. The result of a `measured` one has the accuracy of each output.
+
+        A `native_part` needs a cell that has been built for cross mode.
+        """
         store = self._workspace.frozen
         group = group_of(case.kind, case.bundle, built_in=case.built_in, threads=case.threads)
         bundle = store.bundle(case.bundle)
         task = Run(store.read(case), schedule=case.schedule, bundle=bundle, group=group, fresh=fresh)
-        return self._judged(replace(task, measure_accuracy=measured), case.kind, mode)
+        task = replace(task, measure_accuracy=measured, native_part=native_part)
+        return self._judged(task, case.kind, mode)
 
     def recall(self, result: Result) -> None:
         """Takes note of another TVM's result on the same runtime, so that an equal library need not run."""
         if result.library_hash and not (result.flaky or result.varies or result.transient):
             self._recalled[result.library_hash] = replace(result, same_library=True, cached=False, seen=())
 
-    def inspect(self, case: Frozen, what: str) -> Any:
+    def inspect(self, case: Frozen, what: str, role: Role = "run") -> Any:
         """What `Kind.inspect` answers in the cell. Raises CaseError."""
         from harness import tensors  # here, so that a run which inspects nothing does not load NumPy
 
         bundle, group = self._workspace.frozen.bundle(case.bundle), group_of(case.kind, case.bundle)
-        answer = self.ask(Inspect(case.pack(), what, bundle=bundle, group=group), case.kind, "run").message
+        answer = self.ask(Inspect(case.pack(), what, bundle=bundle, group=group), case.kind, role).message
         if isinstance(answer, Inspected):
             return tensors.decode(answer.data)
         if isinstance(answer, Ending) and blame.is_transient(answer):
@@ -166,10 +184,12 @@ class CellRunner:
             return result
 
         def evaluate(part: Frozen) -> Result:
-            return self._try(replace(task, case=part.pack()), part.kind, result.mode)
+            again = replace(task, case=part.pack(), native_part=result.native_part)
+            return self._try(again, part.kind, result.mode)
 
         case = self._workspace.frozen.unpack(task.case)
-        return node_by_node.look_again(case, result, self, evaluate)
+        inspector = _NativeInspector(self) if result.native_part else self
+        return node_by_node.look_again(case, result, inspector, evaluate)
 
     def _try(self, task: Run, kind: str, mode: Mode) -> Result:
         if KINDS[kind].isolation == "exec":  # each of its tries is in a fresh process as it is
@@ -197,10 +217,11 @@ class CellRunner:
                 self._workers[foreign] = WorkerConnection(self._workspace, self.cell, role)
             return self._workers[foreign]
 
-    def _self_check(self, mode: Mode) -> Result:
+    def _self_check(self, mode: Mode, native_part: NativePart = NativePart.NONE) -> Result:
         """The self-check's result. Raises BrokenError for a failure, unless TVM is a changed one."""
         if mode not in self._self_checks:
-            probe = Run(self._worker("full" if mode is Mode.FULL else "run").facts().probe)
+            own = self._worker("full" if mode is Mode.FULL else "execute").facts().probe
+            probe = Run(own or self._worker("compile").facts().probe, native_part=native_part)
             self._self_checks[mode] = self._run_self_check(probe, mode)
         return self._self_checks[mode]
 
@@ -236,13 +257,14 @@ class CellRunner:
 
     def _try_once(self, task: Run, kind: str, mode: Mode) -> Result:
         if not (KINDS[kind].crosses or task.schedule):
-            mode = Mode.FULL
-        self._self_check(mode)
+            task, mode = replace(task, native_part=NativePart.NONE), Mode.FULL
+        self._self_check(mode, task.native_part)
         return self._run(task, kind, mode)
 
     def _without_library(self, task: Run, kind: str) -> Result:
         """A case that cross mode cannot compile."""
-        return self._try_once(task, kind, Mode.FULL)
+        native_part = NativePart.JUDGE if task.native_part else NativePart.NONE
+        return self._try_once(replace(task, native_part=native_part), kind, Mode.FULL)
 
     @property
     def _is_emulated(self) -> bool:
@@ -255,7 +277,7 @@ class CellRunner:
 
     def _needs_intrinsics(self, task: Run, role: Role) -> bool:
         """Whether the worker should load them for all its children, each of which would otherwise."""
-        if role == "run" or not task.schedule:
+        if role not in ("full", "compile") or not task.schedule:
             return False
         if task.build:
             return schedule_trace.tensorizes(task.build.traces)
@@ -265,7 +287,6 @@ class CellRunner:
         seconds = 0.0
         transient = False
         library_hash = ""
-        placing: dict[str, Any] = {"group": task.group, "fresh": task.fresh, "bundle": task.bundle}
 
         def ask(role: Role, question: Task) -> Answer:
             nonlocal seconds
@@ -293,8 +314,7 @@ class CellRunner:
             return replace(result, mode=mode, seconds=round(seconds, 3))
 
         if mode is Mode.CROSS:
-            self._worker("run").begin_loading(kind, "run")
-            answer = ask("compile", Compile(task.case, task.build, **placing))
+            answer = ask("compile", Compile(task.case, task.build, **_placing(task)))
             if not isinstance(answer.message, Compiled):
                 return finish(answer)
             if answer.message.library is None:
@@ -305,10 +325,12 @@ class CellRunner:
             task = replace(task, library=answer.message.library, build=answer.build)
         elif task.schedule not in ("", Origin.GIVEN) and not task.build and self._is_emulated:
             self._build_compiler()
-            answer = ask("compile", FindSchedule(task.case, **placing))
+            answer = ask("compile", FindSchedule(task.case, **_placing(task)))
             if not isinstance(answer.message, Scheduled):
                 return finish(answer)
             task = replace(task, build=answer.message.build)
+        if task.native_part and (judged := self._judge_natively(task, ask)):
+            return finish(judged)
         while True:
             answer = ask("run" if mode is Mode.CROSS else "full", task)
             dispensable = answer.stage in (Stage.REFERENCE, Stage.ARBITER) and answer.stage not in task.lost
@@ -316,6 +338,51 @@ class CellRunner:
                 return finish(answer)
             transient |= blame.is_transient(answer.message)
             task = replace(task, lost=task.lost | {answer.stage: str(answer.message)})  # TVM runs without it
+
+    def _judge_natively(self, task: Run, ask: Callable[[Role, Task], Answer]) -> Answer | None:
+        """Has the cell only observe the case, and its x86-64 twin judge it. None where that settles nothing,
+        so that the cell must run the case again with its own reference and judge."""
+        with_reference = task.native_part is NativePart.JUDGE
+        role: Role = "observe library" if with_reference else "execute"
+        role = "observe" if task.library is None else role
+        answer = ask(role, Observe(task.case, task.library, with_reference, **_placing(task)))
+        if not isinstance(observed := answer.message, Observed):
+            return None if answer.stage is Stage.REFERENCE else answer
+        if observed.observation is None:
+            return None
+        answer = ask(
+            "compile", Judge(task.case, observed.observation, task.measure_accuracy, **_placing(task))
+        )
+        if not isinstance(answer.message, Ran):
+            return None
+        result = answer.message.result
+        if result.outcome.against_tvm:  # such a kernel may well have written outside its tensors
+            self._worker(role).retire(task.group)
+        if not (with_reference or self._stands_on_native_reference(result)):
+            return None
+        reached_outside = result.reached_outside or not observed.repeatable
+        result = replace(result, native_part=task.native_part, reached_outside=reached_outside)
+        return replace(answer, message=Ran(result))
+
+    def _stands_on_native_reference(self, result: Result) -> bool:
+        """Where the reference is in doubt, its machine may matter. A failure stands only if full mode, which
+        has the cell's own reference, can overrule it."""
+        return result.right or (result.outcome.against_tvm and self.cell.tvm.compiles)
+
+
+@dataclass(frozen=True)
+class _NativeInspector:
+    """The `Inspector` that asks an emulated cell's x86-64 twin."""
+
+    runner: CellRunner
+
+    def inspect(self, case: Frozen, what: str) -> Any:
+        return self.runner.inspect(case, what, "compile")
+
+
+def _placing(task: Task) -> dict[str, Any]:
+    """The fields that choose a task's process and its files."""
+    return {"group": task.group, "fresh": task.fresh, "bundle": task.bundle}
 
 
 def group_of(kind: str, bundle: str, *, built_in: bool = False, threads: int = 1) -> str | None:

@@ -10,13 +10,13 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from harness.cases import Case
-from harness.results import Mode, Result
+from harness.results import Mode, NativePart, Result
 from matrix.cells.cell import Cell
 from matrix.engines import Engine
 from matrix.errors import BrokenError, from_system
 from matrix.host import threads
 from matrix.running import planning, result_cache
-from matrix.running.confirm import PROOF, confirm, deciding_mode, with_accuracy
+from matrix.running.confirm import PROOF, confirm, deciding_mode, native_part_to_confirm, with_accuracy
 from matrix.running.connection import TvmDoesNotLoadError
 from matrix.running.pool import RunnerPool
 from matrix.running.queues import CellQueue, PendingCase, next_to_serve
@@ -148,12 +148,27 @@ class Scheduler:
         return queue.mode if crossing is None or case.id in crossing else deciding_mode(queue.cell)
 
     def _key_for(self, queue: CellQueue, case: Case) -> str:
-        return self._key(queue, planning.layers_of([case]), self._mode_of(queue, case))
+        mode, native_part = self._mode_of(queue, case), self._native_part_of(queue, case)
+        return self._key(queue, planning.layers_of([case]), mode, native_part)
 
-    def _key_of(self, queue: CellQueue, optional: frozenset[str], mode: Mode) -> str:
-        cell = replace(queue.cell, optional=optional)
+    def _native_part_of(self, queue: CellQueue, case: Case) -> NativePart:
+        """Auto keeps the cell's own reference, so that its report shows where a reference moves."""
+        if not (queue.mode is self._policy.mode is Mode.CROSS):
+            return NativePart.NONE
+        if self._policy.crossing is None:
+            return NativePart.REFERENCE_AND_JUDGE
+        return NativePart.JUDGE if case.built_in else NativePart.NONE
+
+    def _key_of(
+        self,
+        queue: CellQueue,
+        optional: frozenset[str],
+        mode: Mode,
+        native_part: NativePart = NativePart.NONE,
+    ) -> str:
+        workspace, cell = self._workspace, replace(queue.cell, optional=optional)
         return result_cache.key(
-            self._workspace.config, queue.engine, cell, mode, unconfined=self._workspace.unconfined
+            workspace.config, queue.engine, cell, mode, native_part, unconfined=workspace.unconfined
         )
 
     def _run_queues(self, queues: Sequence[CellQueue], title: str) -> None:
@@ -267,11 +282,16 @@ class Scheduler:
         """None where a further try is put off, as it would keep other cases from their first."""
         case, deciding = job.case, deciding_mode(queue.cell)
         if job.earlier and job.to_measure:
-            again = runner.attempt(case, job.earlier.mode, measured=True)
+            again = runner.attempt(case, job.earlier.mode, measured=True, native_part=job.earlier.native_part)
             return self._label(with_accuracy(job.earlier, again), case, queue.cell)
         if queue.twin and not job.tries and (of_twin := queue.twin.results.get(case.id)):
             runner.recall(of_twin)
-        first = job.earlier or runner.attempt(case, deciding if job.tries else job.mode)
+        if job.tries:
+            first = job.earlier or runner.attempt(case, deciding)
+        else:
+            first = job.earlier or runner.attempt(
+                case, job.mode, native_part=self._native_part_of(queue, case)
+            )
         first = self._label(first, case, queue.cell)
         if not job.tries and (first.expected or not self._policy.confirm):
             return first
@@ -281,7 +301,12 @@ class Scheduler:
             queue.deferred.append(replace(job, earlier=first))
             return None
         try_again = functools.partial(
-            runner.attempt, case, deciding, fresh=True, measured=bool(first.accuracy)
+            runner.attempt,
+            case,
+            deciding,
+            fresh=True,
+            measured=bool(first.accuracy),
+            native_part=native_part_to_confirm(first, deciding),
         )
         return self._label(confirm(first, try_again, job.tries, deciding), case, queue.cell)
 

@@ -94,6 +94,7 @@ def _facts(result: Result, *, hashes: bool) -> Iterator[tuple[str, str]]:
     yield "Suite", result.suite
     if result.digest:  # another tool's result has no mode
         yield "Mode", "cross: compiled on x86-64, run in this cell" if result.mode is Mode.CROSS else "full"
+    yield "Run on x86-64", result.native_part
     yield "Cross mode gave", result.cross_outcome or ""
     yield "Tries", ", ".join(result.seen)
     yield "Vector code", result.vector or ""

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.results import BuildName, Element, Evidence, Stage
+from harness.results import BuildName, Element, Evidence, NativePart, Stage
 from matrix import config
 from matrix.expectations import rules
 from reports.changes import since
@@ -19,6 +19,7 @@ SAME = {"tvm_hash": "t", "reference_hash": "r"}
         ("disputed", {"reference_hash": "s"}, "verdict", "reference"),
         ("pass", {"tvm_hash": "u", "reference_hash": "s"}, "bits", "both"),
         ("pass", {"tvm_hash": "u"}, "bits", "tvm"),
+        ("wrong-value", {"native_part": NativePart.REFERENCE_AND_JUDGE}, "verdict", "unknown"),
         ("error", {"tvm_hash": "", "reference_hash": "", "stage": Stage.COMPILE}, "verdict", "tvm"),
         ("crash", {"tvm_hash": "", "reference_hash": "s", "stage": Stage.RUN}, "verdict", "both"),
         ("timeout", {"tvm_hash": "", "stage": Stage.COMPILE}, "verdict", "unknown"),

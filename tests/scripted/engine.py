@@ -17,7 +17,20 @@ import onnx
 from harness import protocol
 from harness.cases import Frozen
 from harness.kinds.onnx import ONNX
-from harness.protocol import Compile, Compiled, Died, Hello, Load, Raised, Ran, StageBegan, Stalled
+from harness.protocol import (
+    Compile,
+    Compiled,
+    Died,
+    Hello,
+    Judge,
+    Load,
+    Observe,
+    Observed,
+    Raised,
+    Ran,
+    StageBegan,
+    Stalled,
+)
 from harness.results import Mode, Outcome, Result, Stage
 from matrix.cells import layers
 from matrix.engines import STDERR, STDOUT
@@ -129,7 +142,7 @@ class ScriptedProcess:
         elif isinstance(request, Load):
             self._say(protocol.Loaded())
         elif request.case == _PROBE:
-            self._say(Compiled({}) if isinstance(request, Compile) else _PASSED)
+            self._say({Compile: Compiled({}), Observe: Observed(b"")}.get(type(request), _PASSED))
         else:
             self.tasks.append(request)
             self._act_out(request)
@@ -155,9 +168,13 @@ class ScriptedProcess:
     def _act_out(self, task):
         name = onnx.load_from_string(Frozen.unpack(task.case).model).graph.name
         key = (name, self._arch, not self._cell.tvm.is_release)
+        if isinstance(task, Judge):
+            stage, message, _ = _ENDINGS[Act(task.observation.decode())]
+            self._say(StageBegan(stage), message)
+            return
         compiling = isinstance(task, Compile)
         mode = Mode.CROSS if compiling or task.library else Mode.FULL
-        if not compiling and task.lost:
+        if isinstance(task, protocol.Run) and task.lost:
             self._engine.tries[key].append(Try("no-reference", mode))
             self._say(Ran(Result(Outcome.NO_REFERENCE, "The reference died.", Stage.REFERENCE)))
             return
@@ -173,6 +190,8 @@ class ScriptedProcess:
             stage, message, outcome = _ENDINGS[act]
             if act is not Act.REFERENCE_CRASH:  # after which the try goes on
                 self._engine.tries[key].append(Try(outcome, mode))
+            if isinstance(task, Observe) and stage in (Stage.REFERENCE, Stage.JUDGE):
+                stage, message = Stage.JUDGE, Observed(act.value.encode())
             self._say(StageBegan(stage), message)
 
     def _say(self, *said):

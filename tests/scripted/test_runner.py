@@ -44,6 +44,19 @@ def test_evaluate_gives_full_mode_the_last_word():
     assert (result.outcome, result.mode, result.cross_outcome) == ("pass", "full", "wrong-value")
 
 
+def test_the_process_of_a_kernel_that_another_worker_finds_wrong_runs_no_other():
+    engine = ScriptedEngine(CONFIG, {(NAMED, "aarch64", False): [Act.PASS, Act.WRONG, Act.PASS]})
+    with (
+        mock.patch.object(Workspace, "engine", return_value=engine),
+        RunnerPool(Workspace(CONFIG)) as pool,
+        pool.lend(pool.workspace.one_cell("tvm27-aarch64"), Mode.CROSS) as runner,
+    ):
+        results = [runner.evaluate(CASE, Mode.CROSS, once=True) for _ in range(4)]
+    assert [result.outcome for result in results] == ["pass", "wrong-value", "pass", "pass"]
+    assert {result.native_part for result in results} == {"reference and judge"}
+    assert [task.fresh for task in engine.processes[0].tasks] == [False, False, True, False]
+
+
 def test_evaluate_outlasts_a_lost_worker_and_never_blames_the_case():
     [result], engine = evaluate([Act.WORKER_GONE, Act.PASS])
     assert (result.outcome, len(engine.processes)) == ("pass", 2)

@@ -162,6 +162,7 @@ def test_full_mode_has_the_last_word_and_the_disagreement_is_kept():
     results = outcomes(
         Workspace(config.load(), "local"), "tvm27-aarch64", named("wrong_on_x86", "fine"), Mode.CROSS
     )
-    assert (results["fine"].outcome, results["fine"].mode) == ("pass", "cross")
+    assert (results["fine"].outcome, results["fine"].native_part) == ("pass", "reference and judge")
     settled = results["wrong_on_x86"]
     assert (settled.outcome, settled.mode, settled.cross_outcome) == ("pass", "full", "wrong-value")
+    assert not settled.native_part
