@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -18,6 +19,7 @@ from reports.run import CellInfo
 # Rough seconds. Only their ratios matter.
 _START_COST = 3.0
 _SLOWDOWN = 8
+_SHORT_COST = 60.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,7 @@ class CellQueue:
 
     def add(self, jobs: Sequence[PendingCase]) -> None:
         """The longest first. Those that share files stay together, as they share the loading of them."""
-        self.waiting += sorted(jobs, key=lambda job: (job.case.bundle, -job.cost))
+        self.waiting += sorted(jobs, key=lambda job: (job.case.bundle, -job.cost * self.slowdown(job)))
         self.cost += sum(job.cost * self.slowdown(job) for job in jobs)
         self.first_tries |= {job.case.id: job.earlier for job in jobs if job.earlier}
         self.due |= {job.case.id for job in jobs}
@@ -95,10 +97,12 @@ class CellQueue:
 
 def next_to_serve(queues: Sequence[CellQueue]) -> CellQueue | None:
     """One runner stays with the native cells, whose results come soonest. The others take the most work, so
-    that all end together."""
+    that all end together. To that end, short native cells wait while another runner is at work: an emulated
+    cell is too slow to start to be shared out at the end."""
     ready = [queue for queue in queues if queue.built and queue.waiting and queue.gain() > 0]
     # A twin goes first, so that its results can spare the other's libraries a run.
     ready = [queue for queue in ready if not (queue.twin and queue.twin.waiting and not queue.twin.runners)]
     if not any(queue.runners and not queue.emulated for queue in queues):
-        ready = [queue for queue in ready if not queue.emulated] or ready
+        least = _SHORT_COST if any(queue.runners for queue in queues) else -math.inf
+        ready = [queue for queue in ready if not queue.emulated and queue.cost > least] or ready
     return max(ready, key=CellQueue.gain, default=None)

@@ -3,13 +3,15 @@
 import itertools
 from types import SimpleNamespace
 
+import pytest
+
 from harness.cases import Case
 from harness.results import Mode
 from matrix.cells import selection
 from matrix.options import RunOptions
 from matrix.running import runner
 from matrix.running.modes import ModeChoice
-from matrix.running.queues import CellQueue, PendingCase
+from matrix.running.queues import CellQueue, PendingCase, next_to_serve
 from matrix.running.time_left import RunProgress
 from tests.scripted.engine import Act, ScriptedEngine
 from tests.scripted.project import CONFIG, NAMED, NEIGHBOUR, Project
@@ -31,14 +33,29 @@ def test_auto_leaves_only_the_bulk_of_built_in_cases_to_cross_mode():
     assert RunOptions(mode=ModeChoice.CROSS).policy(cases).crossing is None
 
 
-def test_one_cell_runs_each_case_in_its_own_mode_and_shares_the_cache_of_that_mode(monkeypatch):
+def test_one_cell_runs_each_case_in_its_own_mode_and_caches_it_by_how_it_was_made(monkeypatch):
     monkeypatch.setattr("matrix.running.modes.bulk", lambda *_: {f"mine/{NEIGHBOUR}"})
     with Project() as project:
         results = project.run({}, "--cell=tvm27-aarch64").results
         modes = {name: results[name, "aarch64"]["mode"] for name in (NAMED, NEIGHBOUR)}
         assert modes == {NAMED: "full", NEIGHBOUR: "cross"}
         crossed = project.run({}, "--cell=tvm27-aarch64", "--mode=cross")
-        assert [name for name, _, _ in crossed.engine.tries] == [NAMED]
+        assert {name for name, _, _ in crossed.engine.tries} == {NAMED, NEIGHBOUR}
+        assert project.run({}, "--cell=tvm27-aarch64").results[NAMED, "aarch64"]["mode"] == "full"
+
+
+def test_auto_judges_a_built_in_case_natively_and_full_mode_does_not_take_that_from_the_cache(monkeypatch):
+    monkeypatch.setattr("matrix.running.modes.bulk", lambda *_: {f"mine/{NEIGHBOUR}"})
+    chosen = ("--cell=tvm27-aarch64", "--suite=hunted", "-ksize-sign", f"-k{NAMED}", f"-k{NEIGHBOUR}")
+    with Project() as project:
+        runs = [project.run({}, *chosen, f"--mode={mode}").results for mode in ("auto", "full", "auto")]
+    found = [results["size-sign", "aarch64"] for results in runs]
+    assert [(r["mode"], r["native_part"], r["cached"]) for r in found] == [
+        ("full", "judge", False),
+        ("full", "", False),
+        ("full", "judge", True),
+    ]
+    assert not runs[0][NAMED, "aarch64"]["native_part"]
 
 
 def test_a_slow_failure_is_repeated_only_after_every_cell_has_had_its_turn(monkeypatch):
@@ -57,6 +74,17 @@ def queue_of(name, cases):
     queue = CellQueue(cell, ScriptedEngine(CONFIG, {}), Mode.FULL, None, runners=1)
     queue.add([PendingCase(each) for each in cases])
     return queue
+
+
+@pytest.mark.parametrize(
+    ("cases", "others_at_work", "chosen"), [(80, 0, "x86_64"), (80, 1, "aarch64"), (8000, 1, "x86_64")]
+)
+def test_a_native_cell_goes_first_unless_it_is_short_and_can_fill_the_end(cases, others_at_work, chosen):
+    work = [case(f"sweeps/{number}") for number in range(cases)]
+    queues = [queue_of(name, work) for name in ("tvm26-aarch64", "tvm27-aarch64", "tvm27-x86_64")]
+    for queue, runners in zip(queues, (others_at_work, 0, 0), strict=True):
+        queue.built, queue.runners = True, runners
+    assert next_to_serve(queues).cell.arch == chosen
 
 
 def estimate(*queues, now=0):
