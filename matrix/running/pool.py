@@ -17,7 +17,7 @@ from matrix.running.runner import CellRunner
 from matrix.workspace import Workspace
 
 _IDLE_MEMORY = 3e9  # bytes of the machine for each idle runner, about half of which it takes
-_MOST_IDLE = 6
+_MOST_IDLE = 8  # both sides of a change, on both architectures and with both pipelines
 
 
 class RunnerPool:

@@ -22,7 +22,7 @@ from reports.run import CellRun
 
 _TRIES_AGAINST_CHANCE = 6
 _FEW = 3  # more cases than these do not all get worse by chance
-_ROUND = 50  # dispensable cases
+_ROUND = 50  # dispensable cases that run before a first look at the results
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ def run(
 
 
 def _rounds(case_set: CaseSet) -> Iterator[list[Case]]:
-    """The first has all that must run."""
+    """The first has all that must run. There are only two, as each may have to start every cell again."""
     by_id = {case.id: case for case in case_set.cases}
     waiting = [by_id.pop(name) for name in case_set.dispensable if name not in case_set.named]
     yield [*by_id.values(), *waiting[:_ROUND]]
-    for start in range(_ROUND, len(waiting), _ROUND):
-        yield waiting[start : start + _ROUND]
+    if rest := waiting[_ROUND:]:
+        yield rest
 
 
 class _Sides:
