@@ -37,10 +37,10 @@ def save(module: Any, arch: str) -> bytes:
 
 
 def restore(data: bytes) -> Any:
-    with tempfile.TemporaryDirectory() as folder:  # a new name each time: dlopen remembers names
-        path = Path(folder, "library.so")
-        path.write_bytes(data)
-        return tvm.runtime.load_module(str(path))
+    with tempfile.NamedTemporaryFile(suffix=".so") as file:  # a new name each time: dlopen remembers names
+        file.write(data)
+        file.flush()
+        return tvm.runtime.load_module(file.name)
 
 
 class LinkError(Exception):

@@ -36,10 +36,11 @@ class GuardedBlock:
     def stray_write(self) -> str:
         """Where a margin has been written to, if one has."""
         margin = bytes([self._margin])
-        if beyond := len(self._pages[self._start + self.size : self._guard].rstrip(margin)):
-            return f"up to {beyond} bytes past the end"
-        if before := len(self._pages[: self._start].lstrip(margin)):
-            return f"up to {before} bytes before the start"
+        before, beyond = self._pages[: self._start], self._pages[self._start + self.size : self._guard]
+        if beyond != margin * len(beyond):  # far quicker than stripping, which goes byte by byte
+            return f"up to {len(beyond.rstrip(margin))} bytes past the end"
+        if before != margin * len(before):
+            return f"up to {len(before.lstrip(margin))} bytes before the start"
         return ""
 
 
