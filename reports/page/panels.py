@@ -26,7 +26,7 @@ def describe(result: Result, brevity: int, rivals: Sequence[Result]) -> dict[str
         "reason": ends(result.reason, message_limit),
         "location": ends(locations.sentence(result), message_limit),
         "reduced": visible(ends(result.reduced, detail_limit)) if detail_limit else "",
-        "growth": ends(layer_errors.growth(result.layer_errors or ()), message_limit),
+        "growth": ends(" ".join(layer_errors.growth(result.layer_errors or ())), message_limit),
         "layers": visible(ends(layer_errors.table(result.layer_errors or ()), detail_limit))
         if detail_limit
         else "",

@@ -10,18 +10,21 @@ _NAMED = 3
 _BAR = 20  # characters
 
 
-def growth(layers: Sequence[LayerError]) -> str:
-    """The layers at which the error rises furthest above all before it."""
+def growth(layers: Sequence[LayerError]) -> tuple[str, ...]:
+    """A sentence for each of the layers at which the error rises furthest above all before it."""
     rises, highest = [], 0.0
     for layer in layers:
         if layer.error > highest:
             rises.append((layer.error - highest, highest, layer))
             highest = layer.error
     if not rises:
-        return "With every value exposed, no layer differs from the reference." if layers else ""
-    steepest = sorted(sorted(rises, key=lambda rise: -rise[0])[:_NAMED], key=lambda rise: rise[2].position)
-    places = (f"{_name(layer)}, from {before:.2g} to {layer.error:.2g}" for _, before, layer in steepest)
-    return f"Relative to each layer's largest value, the error grows most at {'; '.join(places)}."
+        return ("With every value exposed, no layer differs from the reference.",) if layers else ()
+    steepest = sorted(rises, key=lambda rise: -rise[0])[:_NAMED]
+    first, *others = (
+        f"{_name(layer)}, from {before:.2g} to {layer.error:.2g}" for _, before, layer in steepest
+    )
+    most = f"Relative to each layer's largest value, the error grows most at {first}."
+    return most, *(f"It also grows at {place}." for place in others)
 
 
 def table(layers: Sequence[LayerError]) -> str:

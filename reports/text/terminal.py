@@ -174,12 +174,12 @@ def _unexpected(result: Result, cells: Sequence[str]) -> list[str]:
 
 
 def _rounded(report: Report) -> list[list[str]]:
-    cells: dict[tuple[str, str], list[str]] = {}
+    cells: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for case, results in report.by_case.items():
         for cell, result in results.items():
             if result.layer_errors:
                 cells.setdefault((case, layer_errors.growth(result.layer_errors)), []).append(cell)
-    return [[_title(case, where), growth] for (case, growth), where in cells.items()]
+    return [[_title(case, where), *growth] for (case, growth), where in cells.items()]
 
 
 def _scripts(report: Report, console: Console) -> None:

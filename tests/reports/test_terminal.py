@@ -3,6 +3,7 @@ from dataclasses import replace
 
 from rich.console import Console
 
+from harness.results import LayerError
 from reports.merge import merge
 from reports.text import terminal
 from tests.reports.samples import EIGHT, FULL, HOSTILE, X86, report, report_of, result, runs
@@ -13,6 +14,16 @@ def shown(merged, against=None, encoding="utf-8"):
     terminal.show(merged, Console(file=file, width=80, color_system=None), against)
     file.seek(0)
     return file.read()
+
+
+def test_the_layers_at_which_rounding_grows_are_named_whole_and_the_steepest_first():
+    name = "/encoder/layer.0/attention/output/LayerNorm/ReduceMean"
+    layers = tuple(
+        LayerError(at, "ReduceMean", name, error) for at, error in enumerate((0.003, 0.01, 0.04), 1)
+    )
+    text = " ".join(shown(report_of(result("a", X86, "rounding", layer_errors=layers))).split())
+    assert f"grows most at node 3, ReduceMean ({name}), from 0.01 to 0.04." in text
+    assert f"It also grows at node 1, ReduceMean ({name}), from 0 to 0.003." in text
 
 
 def test_eight_cells_fit_80_columns_with_what_matters_first():
