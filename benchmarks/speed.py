@@ -13,6 +13,7 @@ import json
 import os
 import re
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -180,28 +181,25 @@ def with_two_workers(timer: Timer, cases: Sequence[Case], alone: Cost) -> None:
     )
 
 
-def against_plain_loop(
-    timer: Timer, cases: Sequence[Case], native: float, cross: float, sample: int, full_every: int
-) -> None:
-    start, natively = timer.plain(NATIVE, cases)
-    plain = show_seconds("plain loop, native", start + sum(natively))
-    step = max(1, len(cases) // sample)
-    start, sampled = timer.plain(EMULATED, cases[::step])
+def against_plain_loop(timer: Timer, cases: Sequence[Case], cross: float, sample: int, every: int) -> None:
+    """Only every so many cases run, and stand for all."""
+    part = cases[::every]
+    start, natively = timer.plain(NATIVE, part)
+    show_seconds(f"plain loop, native ({len(part)} cases)", start + sum(natively))
+    step = max(1, len(part) // sample)
+    start, sampled = timer.plain(EMULATED, part[::step])
     # The first case pays for translation and late imports, as it does once in a loop of any length. The
     # others give the slowdown, which is applied to each case's own native time.
     slowdown = sum(sampled[1:]) / sum(natively[::step][1:])
-
-    def defaults(every: int) -> float:
-        return start + sampled[0] + slowdown * sum(natively[::every][1:])
-
-    show_seconds(f"plain loop, QEMU's defaults (from a sample of {len(sampled)})", defaults(1))
-    part = cases[::full_every]
-    full = show(f"full mode ({len(part)} cases)", timer.product(EMULATED, part, *ALONE, "--mode=full")).cpu
+    first, each = start + sampled[0], slowdown * statistics.mean(natively[1:])
+    name = f"plain loop, QEMU's defaults ({len(part)} cases, from {len(sampled)})"
+    plain = show_seconds(name, first + each * (len(part) - 1))
+    whole = show_seconds(f"the same for {len(cases)} cases", first + each * (len(cases) - 1))
+    full = show(f"full mode ({len(part)} cases)", timer.product(EMULATED, part, *ALONE, "--mode=full"))
     show_ratios(
         {
-            "native, against the plain loop": native / plain,
-            "full mode, speed-up over QEMU's defaults": defaults(full_every) / full,
-            "cross mode, speed-up over QEMU's defaults": defaults(1) / cross,
+            "full mode, speed-up over QEMU's defaults": plain / full.cpu,
+            "cross mode, speed-up over QEMU's defaults": whole / cross,
         }
     )
 
@@ -211,7 +209,7 @@ def main() -> None:
     parser.add_argument(
         "--sample", type=int, default=30, help="cases to run under QEMU's defaults. 0: no plain loop"
     )
-    parser.add_argument("--full-every", type=int, default=1, help="run every Nth case in full mode")
+    parser.add_argument("--full-every", type=int, default=1, help="every Nth case for full mode and the loop")
     parser.add_argument("--only", choices=["onnx", "torch"])
     parser.add_argument(
         "--one-worker", action="store_true", help="leave out the runs that need two idle cores"
@@ -227,7 +225,7 @@ def main() -> None:
             if not options.one_worker:
                 with_two_workers(timer, cases, native)
             if options.sample:
-                against_plain_loop(timer, cases, native.cpu, cross.cpu, options.sample, options.full_every)
+                against_plain_loop(timer, cases, cross.cpu, options.sample, options.full_every)
 
 
 def _spread(cases: Sequence[Case]) -> list[Case]:
