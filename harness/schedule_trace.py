@@ -9,11 +9,13 @@ from dataclasses import dataclass
 
 # What a step may call within its arguments. With no other call or attribute, a step cannot run any code.
 _INNER_CALL = re.compile(
-    r"T\.(vscale|u?int\d+|float\d+|bool|Cast|min|max)|tvm\.(s_tir|tirx?)\.IndexMap\.from_func"
+    r"T\.(vscale|u?int\d+|float\d+|bool|Cast|min|max)|tvm\.(s_tir|tirx?)\.IndexMap\.from_func|"
+    r"sch\.get_(loops|s?block)"
 )
 _PLAIN_NODES = (
     *(ast.Constant, ast.Name, ast.List, ast.Tuple, ast.Dict, ast.Lambda, ast.arguments, ast.arg, ast.keyword),
     *(ast.UnaryOp, ast.USub, ast.BinOp, ast.Add, ast.Sub, ast.Mult, ast.FloorDiv, ast.Mod, ast.Load),
+    ast.Subscript,
 )
 _EXAMPLE = "outer, inner = sch.split(loop, factors=[None, 4 * T.vscale()])"
 _LOOKS_ONLY = ("get_", "sample_", "enter_postproc")

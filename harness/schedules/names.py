@@ -28,3 +28,7 @@ def respelled(step: str) -> str:
     old, new = "sch.get_block(", "sch.get_sblock("
     is_new = hasattr(scheduling_package().Schedule, "get_sblock")
     return step.replace(old, new) if is_new else step.replace(new, old)
+
+
+def block_named(schedule: Any, name: str) -> Any:
+    return (schedule.get_sblock if hasattr(schedule, "get_sblock") else schedule.get_block)(name)

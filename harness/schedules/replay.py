@@ -12,7 +12,7 @@ from tvm import relax
 from harness.adapters.builds import Build, compile_module, has_relax
 from harness.results import Lowering
 from harness.schedule_trace import ScheduleTrace, primitive_of
-from harness.schedules.names import scheduling_package, script_namespace
+from harness.schedules.names import respelled, scheduling_package, script_namespace
 
 Steps = Callable[[Any], None]  # calls the primitives of a schedule
 
@@ -25,8 +25,8 @@ def lowered(module: Any, pipeline: Lowering, target: Any) -> Any:
         return (relax.get_pipeline("zero") if pipeline == "fusing" else relax.transform.LegalizeOps())(module)
 
 
-def new_schedule(function: Any, seed: int = 1) -> Any:
-    return scheduling_package().Schedule(tvm.IRModule({"main": function}), seed=seed)
+def new_schedule(function: Any, seed: int = 1, **options: str) -> Any:
+    return scheduling_package().Schedule(tvm.IRModule({"main": function}), seed=seed, **options)
 
 
 def compile_scheduled(module: Any, schedules: Mapping[str, Steps], target: Any) -> Any:
@@ -42,12 +42,18 @@ def compile_scheduled(module: Any, schedules: Mapping[str, Steps], target: Any) 
 
 def steps_of(trace: ScheduleTrace) -> Steps:
     def replay(schedule: Any) -> None:
-        names = {"__builtins__": {}, "sch": schedule, "T": script_namespace(), "tvm": tvm}
+        results: dict[str, Any] = {}
         for step in trace.steps:
-            primitive_of(step)  # which refuses any other code
-            exec(compile(step, "<trace>", "exec"), names)
+            apply_step(schedule, step, results)
 
     return replay
+
+
+def apply_step(schedule: Any, step: str, results: dict[str, Any]) -> None:
+    """`results` has what the earlier steps have assigned, and gets what this one does."""
+    primitive_of(step)  # which refuses any other code
+    names = {"__builtins__": {}, "sch": schedule, "T": script_namespace(), "tvm": tvm}
+    exec(compile(respelled(step), "<trace>", "exec"), names, results)
 
 
 @dataclass
