@@ -18,6 +18,7 @@ class Origin(StrEnum):
 
     GIVEN = "given"
     SAMPLE = "sample"  # of MetaSchedule's design space, for the cell's target
+    RANDOM = "random"  # a sequence of primitives that TVM accepts, for a generated kernel
     DLIGHT = "dlight"  # its rules for CPUs
     DATABASE = "tuned"
 
@@ -28,7 +29,7 @@ class Schedule:
 
     origin: Origin
     traces: tuple[ScheduleTrace, ...] = ()  # the given ones
-    seed: int = 0  # of a sample
+    seed: int = 0  # of a sample or a random one
     number: int = 0  # of a sample, among those of its seed
     workloads: str = ""  # of a database: the lines of its two files
     records: str = ""

@@ -54,6 +54,8 @@ def find(schedule: Schedule, module: Any, target: Any, arch: str) -> tuple[Sched
         case Origin.SAMPLE:
             intrinsics.load_intrinsics(arch)  # the rules name them
             search = _Sampler(schedule, target)
+        case Origin.RANDOM:
+            raise UnavailableError("Only a generated kernel can have a random schedule.")
         case Origin.DLIGHT:
             search = _dlight(target)
         case Origin.DATABASE:

@@ -1,0 +1,54 @@
+"""Draws a sequence of schedule primitives for a function, keeping only the moves that TVM accepts."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Collection
+from typing import Any
+
+from harness.schedules import moves, outline, replay
+
+_RESTRUCTURINGS = (0, 0, 1, 1, 2, 2, 3, 3, 4, 6)
+_FINISHES = (1, 1, 2, 2, 3)
+_TRIES = 5  # for each move that is wanted
+
+
+class RandomSchedule:
+    """The drawing of one schedule. `announce` hears of each step before it is applied, as it may crash."""
+
+    def __init__(
+        self, function: Any, seed: int, features: Collection[str], announce: Callable[[tuple[str, ...]], None]
+    ) -> None:
+        self._schedule = replay.new_schedule(function, error_render_level="none")
+        self._draws = random.Random(seed)
+        self._features, self._announce = features, announce
+        self._steps: tuple[str, ...] = ()
+
+    def draw(self) -> tuple[str, ...]:
+        self._make(moves.RESTRUCTURING, self._draws.choice(_RESTRUCTURINGS))
+        if self._draws.random() < 0.6:
+            self._make({moves.tensorize: 1}, 1)
+        self._make(moves.FINISHING, self._draws.choice(_FINISHES))
+        return self._steps
+
+    def _make(self, weights: dict[moves.Move, float], wanted: int) -> None:
+        for _ in range(wanted * _TRIES):
+            (move,) = self._draws.choices(list(weights), list(weights.values()))
+            wanted -= self._try(move, random.Random(self._draws.random()))
+            if not wanted:
+                return
+
+    def _try(self, move: moves.Move, draws: random.Random) -> bool:
+        """On a copy, so that a move is made whole or not at all."""
+        schedule, steps = self._schedule.copy(), self._steps
+        try:
+            block = draws.choice(outline.blocks_of(schedule))
+            for step in move(moves.Site(schedule, block, draws, self._features)):
+                steps += (step,)
+                self._announce(steps)
+                replay.apply_step(schedule, step, {})
+        except Exception:  # TVM refuses it, or the block has nothing for the move to choose from
+            return False
+        made = steps != self._steps
+        self._schedule, self._steps = schedule, steps
+        return made
