@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol
 
 from harness.casefiles.discovery import CaseFile, Folder
 from harness.cases import Api, Draft, Files, Frozen, Recipe
@@ -58,19 +59,31 @@ class TvmScriptKind(Kind):
         yield "", freeze
 
     def find_schedule(self, case: Frozen, context: Context) -> BuildName:
-        from harness.kinds.tvmscript import comparison
-
-        return comparison.find_schedule(case, context)
+        return _runner_of(case).find_schedule(case, context)
 
     def compile(self, case: Frozen, context: Context) -> Library | None:
-        from harness.kinds.tvmscript import comparison
-
-        return comparison.for_another_cell(case, context)
+        return _runner_of(case).for_another_cell(case, context)
 
     def run(self, case: Frozen, context: Context) -> Result:
-        from harness.kinds.tvmscript import comparison
+        return _runner_of(case).run(case, context)
 
-        return comparison.run(case, context)
+
+class _Runner(Protocol):
+    def find_schedule(self, case: Frozen, context: Context) -> BuildName: ...
+
+    def for_another_cell(self, case: Frozen, context: Context) -> Library | None: ...
+
+    def run(self, case: Frozen, context: Context) -> Result: ...
+
+
+def _runner_of(case: Frozen) -> _Runner:
+    if module_case.GENERATED in case.options:
+        from harness.kinds.tvmscript import generated
+
+        return generated
+    from harness.kinds.tvmscript import comparison
+
+    return comparison
 
 
 TVMSCRIPT = TvmScriptKind()

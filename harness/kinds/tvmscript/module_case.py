@@ -12,8 +12,11 @@ KIND = "tvmscript"
 DATA = "data"  # its file's name, and for each data set in its bundle a title, the inputs and the outputs
 UNPARSED = "unread"  # the TVM that froze it could not parse it, so a cell that can must make its inputs
 BINDS = "binds"  # its entry takes more than a list of tensors
+GENERATED = "generated"  # it is a hunt's kernel, which comes with its right outputs and their tolerances
 
 OWN_REFERENCE = "reference()"
+GENERATED_THREADS = 3  # that run a generated kernel's parallel loops
+AT_LENGTH = "With vectors of {} bits: "  # how its message begins, where it is wrong in an SVE cell
 
 _CODE = """
 from harness.adapters.builds import Build
