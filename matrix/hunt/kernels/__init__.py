@@ -1,0 +1,1 @@
+"""The hunt among generated kernels with random schedules."""
