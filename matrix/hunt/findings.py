@@ -6,14 +6,10 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-
-import onnx.printer
 
 from harness.cases import Files
 from harness.results import Result
 from matrix.expectations.rules import FINDINGS, Expectations
-from matrix.reduce.session import CASE
 
 FORMAT = 1
 FOLDER, INDEX = "findings", "findings.json"
@@ -25,17 +21,14 @@ class Finding:
     """One distinct fault, with its reduced case and the results that show it."""
 
     name: str
-    operators: tuple[str, ...]  # of its reduced case
+    parts: dict[str, tuple[str, ...]]  # of its reduced case: the operators, and a kernel's primitives
     files: Files
-    results: list[Result] = field(default_factory=list)  # of the generated graphs
+    reduced: str  # that case as text
+    results: list[Result] = field(default_factory=list)  # of the generated cases
 
     @property
     def known(self) -> bool:
         return all(result.expected for result in self.results)
-
-    @cached_property
-    def graph(self) -> str:
-        return str(onnx.printer.to_text(onnx.ModelProto.FromString(self.files[f"{CASE}/model.onnx"]).graph))
 
     def add(self, result: Result, known: Expectations) -> None:
         """The result is expected if a rule names this finding, or has its message for any case."""
@@ -43,7 +36,7 @@ class Finding:
         if not ruled.expected and (rule := known.rule_by_message(result)):
             ruled = replace(result, expected=True, reason=rule.reason, issue=rule.issue)
         reason = f"Finding {self.name}. {ruled.reason}"
-        self.results.append(replace(ruled, case=result.case, reason=reason, reduced=self.graph))
+        self.results.append(replace(ruled, case=result.case, reason=reason, reduced=self.reduced))
 
 
 def name_by_message(result: Result) -> str:
@@ -58,15 +51,16 @@ def name_by_operators(result: Result, operators: Sequence[str]) -> str:
     return "-".join([result.outcome, *sorted(operators)[:_NAMING_WORDS]]).lower()
 
 
-def files(findings: Sequence[Finding], **totals: object) -> Files:
+def files(findings: Sequence[Finding], suite: str, **totals: object) -> Files:
+    """`suite` is `graphs` or `kernels`."""
     entries = [
         {
             "name": finding.name,
             "outcome": finding.results[0].outcome,
-            "operators": finding.operators,
+            **finding.parts,
             "known": finding.known,
             "cells": sorted({result.cell for result in finding.results}),
-            "graphs": sorted({result.case for result in finding.results}),
+            suite: sorted({result.case for result in finding.results}),
             "message": finding.results[0].message,
         }
         for finding in findings

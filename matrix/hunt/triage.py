@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+import onnx.printer
+
 from harness.cases import Case
 from harness.kinds import KINDS
 from harness.results import Outcome, Result
@@ -41,7 +43,7 @@ class Triage:
                 step.show(f"{done} of {len(cases)} graphs looked at, {len(self._found)} findings")
                 self._file(case)
             step.show(f"{len(self._found)} findings")
-        return sorted(self._found.values(), key=lambda finding: (finding.known, finding.name))
+        return list(self._found.values())
 
     def _file(self, case: Case) -> None:
         """A graph that fails alike in several cells is reduced in the first."""
@@ -74,7 +76,8 @@ class Triage:
             except MatrixError as error:
                 workspace.progress.say(f"warning: {case.id} is left as it is: {error}")
         name = findings.name_by_message(result) or findings.name_by_operators(result, operators)
-        return Finding(name, operators, files)
+        graph = onnx.ModelProto.FromString(files[f"{CASE}/model.onnx"]).graph
+        return Finding(name, {"operators": operators}, files, onnx.printer.to_text(graph))
 
     def _twin(self, cell: Cell) -> Cell | None:
         """For an AArch64 cell, the same on x86-64, if the hunt has that too."""
