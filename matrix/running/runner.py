@@ -103,6 +103,10 @@ class CellRunner:
         again = replace(task, fresh=True, native_part=native_part_to_confirm(result, deciding))
         return confirm(result, lambda: self._judged(again, frozen.kind, deciding), deciding=deciding)
 
+    def try_generated(self, frozen: Frozen, mode: Mode) -> Result:
+        """One bare try of a scheduled case whose code is ours, so that it may share a process."""
+        return self._try(Run(frozen.pack(), schedule=Origin.GIVEN), frozen.kind, mode)
+
     def attempt(
         self,
         case: Case,

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
 from harness.results import BuildName, Result, Stage
+
+_EXPLAINED = re.compile(
+    r"(?:With|Before) [\w ]*schedule[\w ]*: (.*) (?:The|Whether the) unscheduled build .*", re.S
+)
 
 
 def explained(result: Result, try_build: Callable[[BuildName], Result]) -> Result:
@@ -31,6 +36,12 @@ def explained(result: Result, try_build: Callable[[BuildName], Result]) -> Resul
         detail="\n\n".join(filter(None, [result.detail, _listing(build) if build else ""])),
         unscheduled=outcome,
     )
+
+
+def without_explanation(result: Result) -> Result:
+    """With the message of the failure itself again."""
+    found = _EXPLAINED.fullmatch(result.message)
+    return replace(result, message=found[1]) if found else result
 
 
 def _verdict_on(baseline: Result) -> str:
