@@ -39,7 +39,7 @@ class Family(StrEnum):
     OPERATORS = "operators"
     TESTS = "tests"
     SCRIPTS = "scripts"
-    GRAPHS = "graphs"  # of a hunt, whose suite has this name
+    GRAPHS = "graphs"  # and kernels, that a hunt has generated
 
 
 @dataclass(frozen=True)

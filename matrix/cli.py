@@ -40,7 +40,7 @@ app.command("matrix.commands.expect:expect", name="expect", help="Propose expect
 app.command("matrix.commands.repro:repro", name="repro", help="Write a failure out as a stand-alone folder.")
 app.command("matrix.commands.reduce:reduce", name="reduce", help="Cut a failing model down to its fault.")
 app.command("matrix.commands.capture:capture", name="capture", help="Save a script's model as a case.")
-app.command("matrix.commands.hunt:hunt", name="hunt", help="Generate graphs, and reduce those that fail.")
+app.command("matrix.commands.hunt:hunt", name="hunt", help="Generate graphs or kernels, and reduce failures.")
 app.command("matrix.commands.plan:plan", name="plan", help="Freeze the cases, and split a run into CI jobs.")
 app.command("matrix.commands.list:list_", name="list", help="Show the cells and suites, or the cases.")
 app.command("matrix.commands.build:build", name="build", help="Build cells, and run nothing.")

@@ -9,6 +9,7 @@ from harness.kinds import KINDS
 from harness.results import LocationKind, Result, worst
 
 _SUBJECT_FIRST = ("onnx-node", "opinfo", "seeds")  # their cases name the operator under test first
+_HUNTS = ("graphs", "kernels")
 _MOST_IN_A_NAME = 3
 
 
@@ -16,7 +17,7 @@ def family_of(result: Result) -> Family:
     foreign = not result.digest
     if foreign:
         return Family.TESTS
-    if result.suite == Family.GRAPHS:
+    if result.suite in _HUNTS:
         return Family.GRAPHS
     return KINDS[result.kind].family if result.kind in KINDS else Family.OPERATORS
 

@@ -247,4 +247,4 @@ def test_a_hunts_failure_shows_its_reduced_graph(visit):
     failed = result("graphs/0/00001", X86, "wrong-value", expected=False, suite="graphs", reduced=graph)
     tab = visit(report_of(failed))
     tab.locator(".result").first.click()
-    expect(tab.locator("#panel section", has_text="The reduced graph").locator("pre")).to_have_text(graph)
+    expect(tab.locator("#panel section", has_text="The reduced case").locator("pre")).to_have_text(graph)

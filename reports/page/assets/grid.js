@@ -4,7 +4,7 @@ const SECTION_ROWS = 10, PAGE = 200, OPEN_UP_TO = 40;
 // For each family of cases: its list's title, and what a row of it stands for.
 const FAMILIES = {
   operators: ["Operators", "operator"], tests: ["Tests", "group"], scripts: ["Scripts", "folder"],
-  graphs: ["Generated graphs", "outcome"],
+  graphs: ["Generated cases", "outcome"],
 };
 const grid = byId("grid");
 

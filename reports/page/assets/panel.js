@@ -125,7 +125,7 @@ function resultParts(item, column, result) {
     part("The node at fault", result.location && h("p", null, result.location)),
     part("Where rounding grows", result.growth && h("p", null, result.growth)),
     part("The error of each layer", log(result.layers)),
-    part("The reduced graph", log(result.reduced)),
+    part("The reduced case", log(result.reduced)),
     part("Where the error lies", result.map && errorMap(result.map)),
     part("Worst elements", result.worst && worstElements(result.worst)),
     part("Figures", result.figures && facts(result.figures)),
