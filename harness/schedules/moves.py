@@ -21,6 +21,7 @@ _FACTORS = (1, 2, 2, 3, 4, 4, 5, 8, 16)
 _LANES = (2, 4, 4, 8, 16, 3)
 _MOST_LANES = 64
 _MOST_UNROLLED = 8
+_SELDOM = 0.1  # for a choice that TVM gets wrong so often that it would hide other faults
 _DOT_PRODUCTS = {
     "int8": ("dot_4x4_i8i8s32_neon", "dot_4x4_i8i8s32_sdot"),
     "uint8": ("dot_4x4_u8u8u32_udot", "dot_4x4_u8u8i32_hdot"),
@@ -199,6 +200,8 @@ def vectorize(site: Site) -> Steps:
     """The innermost loop that is not reduced, whole or in vectors of a fixed or a scalable length."""
     depth = site.draws.choice((2, 2, 3)) if site.block.is_reduction else 1
     loop, draw, lanes = site.block.loops[-depth], site.draws.random(), site.draws.choice(_LANES)
+    if _is_shared(site, loop) and site.draws.random() > _SELDOM:
+        return
     if draw < 0.65 or not 1 < (loop.extent or 0) <= _MOST_LANES:
         is_scalable = draw < 0.45 and "sve" in site.features and lanes != 3
         yield f"sch.split({loop}, [None, {lanes}{' * T.vscale()' if is_scalable else ''}])"
@@ -222,6 +225,13 @@ def unroll(site: Site) -> Steps:
         yield f"sch.unroll({loop})"
 
 
+def _is_shared(site: Site, loop: Loop) -> bool:
+    """Whether it is around another block, or the block is within one."""
+    blocks = outline.blocks_of(site.schedule)
+    is_around = sum(any(each.node.same_as(loop.node) for each in block.loops) for block in blocks) > 1
+    return is_around or any(child.name == site.block.name for block in blocks for child in block.children)
+
+
 def _is_available(step: str, features: Collection[str]) -> bool:
     return set(features_of([ScheduleTrace("main", (step,))])) <= set(features)
 
@@ -238,8 +248,22 @@ Move = Callable[[Site], Steps]
 
 # With their weights. Loops get their kinds last, so that TVM's check for races sees the final structure.
 RESTRUCTURING: dict[Move, float] = {
-    split: 5, fuse: 3, reorder: 3, compute_at: 12, reverse_compute_at: 6, inline: 4, cache: 3,
-    reindex: 1.2, rfactor: 3, decompose_reduction: 5, lay_out: 2.5, rearrange_block: 2, partition: 0.6,
-    decompose_padding: 2, merge: 1, roll: 2, fuse_epilogue: 1.5,
+    split: 5,
+    fuse: 3,
+    reorder: 3,
+    compute_at: 12,
+    reverse_compute_at: 6,
+    inline: 4,
+    cache: 3,
+    reindex: 1.2,
+    rfactor: 3,
+    decompose_reduction: 5,
+    lay_out: 2.5,
+    rearrange_block: 2,
+    partition: 0.3,
+    decompose_padding: 2,
+    merge: 0.3,
+    roll: 2,
+    fuse_epilogue: 1.5,
 }
 FINISHING: dict[Move, float] = {vectorize: 8, parallel: 1.5, unroll: 1, decompose_reduction: 4}

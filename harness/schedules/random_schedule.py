@@ -23,6 +23,7 @@ class RandomSchedule:
         self._draws = random.Random(seed)
         self._features, self._announce = features, announce
         self._steps: tuple[str, ...] = ()
+        self._blocks = outline.blocks_of(self._schedule)
 
     def draw(self) -> tuple[str, ...]:
         self._make(moves.RESTRUCTURING, self._draws.choice(_RESTRUCTURINGS))
@@ -39,16 +40,17 @@ class RandomSchedule:
                 return
 
     def _try(self, move: moves.Move, draws: random.Random) -> bool:
-        """On a copy, so that a move is made whole or not at all."""
-        schedule, steps = self._schedule.copy(), self._steps
+        """A move is made whole or not at all."""
+        steps, before = self._steps, None
         try:
-            block = draws.choice(outline.blocks_of(schedule))
-            for step in move(moves.Site(schedule, block, draws, self._features)):
-                steps += (step,)
+            for step in move(moves.Site(self._schedule, draws.choice(self._blocks), draws, self._features)):
+                steps, before = (*steps, step), before or self._schedule.copy()
                 self._announce(steps)
-                replay.apply_step(schedule, step, {})
+                replay.apply_step(self._schedule, step, {})
+            if before:
+                self._blocks, self._steps = outline.blocks_of(self._schedule), steps
+            return before is not None
         except Exception:  # TVM refuses it, or the block has nothing for the move to choose from
+            if before:
+                self._schedule, self._blocks = before, outline.blocks_of(before)
             return False
-        made = steps != self._steps
-        self._schedule, self._steps = schedule, steps
-        return made

@@ -21,7 +21,7 @@ def test_kernels_are_varied_and_depend_only_on_the_seed_and_their_number():
     assert trial.generate(3, 149).frozen().pack() == trials[149].frozen().pack()
     assert trial.generate(4, 149) != trials[149]
     assert len({ast.dump(ast.parse(script.function_of(each))) for each in kernels}) == len(kernels)
-    wanted = {"symbolic", "if", "where", "if_then_else", "reduce_sum", "reduce_max", "floordiv"}
+    wanted = {"symbolic", "if", "where", "if_then_else", "reduce", "reduce_max", "floordiv"}
     assert wanted <= {operator for each in kernels for operator in each.operators}
     assert {"float16", "int8", "int64"} <= {block.dtype for each in kernels for block in each.blocks}
     assert any(each.multiplies_bytes for each in kernels)

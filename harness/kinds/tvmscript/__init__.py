@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
@@ -47,6 +48,11 @@ class TvmScriptKind(Kind):
 
     def reproducer(self, case: Frozen, result: Result, api: Api) -> Reproducer:
         return module_case.steps(case, result)
+
+    def load(self, context: Context) -> None:
+        """A wrong answer ends a child, and in a hunt its successors would each import all this again."""
+        with suppress(Exception):  # the case that needs it meets that again, and blames TVM
+            from harness.kinds.tvmscript import generated  # noqa: F401
 
     def collect(self, draft: Draft, context: Context) -> Iterator[Recipe]:
         from harness.kinds.tvmscript import freezing

@@ -44,9 +44,10 @@ def find_schedule(case: Frozen, context: Context) -> BuildName:
         if schedule.origin is Origin.SAMPLE and (steps := _sample(schedule, module, target, context)):
             return _build_with(steps)
         features = {*settings.features, *(["asimd"] if settings.target_arch == "aarch64" else [])}
-        drawing = RandomSchedule(
-            module["main"], schedule.seed, features, lambda steps: _announce(_build_with(steps), context)
-        )
+        with context.stages.of_tvm(Stage.COMPILE):
+            drawing = RandomSchedule(
+                module["main"], schedule.seed, features, lambda steps: _announce(_build_with(steps), context)
+            )
         return _build_with(drawing.draw())
 
 
@@ -121,14 +122,15 @@ def _compile(case: Frozen, context: Context) -> Any:
         intrinsics.load_intrinsics(settings.target_arch)
     _announce(build, context)
     with target:
-        schedule = replay.new_schedule(module["main"], error_render_level="none")
-        try:
-            for trace in build.traces:
+        for trace in build.traces:
+            try:
+                schedule = replay.new_schedule(module["main"], error_render_level="none")
                 replay.steps_of(trace)(schedule)
-        except Exception as error:
-            _skip(f"TVM refuses the schedule: {first_lines(error)}")
+            except Exception as error:
+                _skip(f"TVM refuses the schedule: {first_lines(error)}")
+            module = schedule.mod
         with context.stages.of_tvm(Stage.COMPILE):
-            return compile_module(schedule.mod, target, "default")
+            return compile_module(module.clone(), target, "default")
 
 
 @functools.cache
@@ -148,7 +150,7 @@ def _difference(name: str, actual: Array, expected: Array, tolerance: Array) -> 
         return ""
     first = tuple(wrong[0].tolist())
     return (
-        f"{len(wrong)} of the {actual.size} elements of {name} are wrong; "
+        f"{name} is wrong in {len(wrong)} of {actual.size} elements; "
         f"at {list(first)} it is {actual[first]} and should be {expected[first]:.9g}."
     )
 

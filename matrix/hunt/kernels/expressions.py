@@ -5,18 +5,34 @@ from __future__ import annotations
 from matrix.hunt.kernels.draft import Draft
 
 DTYPES = {
-    "float32": 10, "int32": 5, "float16": 2, "int8": 2, "uint8": 1,
-    "int16": 1, "int64": 1, "uint32": 0.5, "uint16": 0.3, "float64": 0.7,
+    "float32": 10,
+    "int32": 5,
+    "float16": 2,
+    "int8": 2,
+    "uint8": 1,
+    "int16": 1,
+    "int64": 1,
+    "uint32": 0.5,
+    "uint16": 0.3,
+    "float64": 0.7,
 }
 
 # In a form, `x` and `y` are further values, `c` is a positive constant, and `test` is a condition.
 _ANY_TYPE = {
-    "({x} + {y})": 8, "({x} - {y})": 3, "({x} * {y})": 5, "({x} * {c})": 2, "({x} + {c})": 2,
-    "T.max({x}, {y})": 2, "T.min({x}, {y})": 1, "T.abs({x})": 0.3,
-    "T.Select({test}, {x}, {y})": 2, "T.if_then_else({test}, {x}, {y})": 2,
+    "({x} + {y})": 8,
+    "({x} - {y})": 3,
+    "({x} * {y})": 5,
+    "({x} * {c})": 2,
+    "({x} + {c})": 2,
+    "T.max({x}, {y})": 2,
+    "T.min({x}, {y})": 1,
+    "T.abs({x})": 0.3,
+    "T.Select({test}, {x}, {y})": 2,
+    "T.if_then_else({test}, {x}, {y})": 2,
 }
 _FLOATS = _ANY_TYPE | {
-    "({x} / {c})": 1, "({x} / ({y} * {y} + {c}))": 1,
+    "({x} / {c})": 1,
+    "({x} / ({y} * {y} + {c}))": 1,
     **{
         f"T.{name}({{x}})": 0.12
         for name in "exp exp2 tanh sigmoid sin cos sinh cosh floor ceil trunc".split()
@@ -24,15 +40,19 @@ _FLOATS = _ANY_TYPE | {
     **{f"T.{name}({{x}} * {{x}} + {{c}})": 0.12 for name in "sqrt rsqrt log log2".split()},
 }
 _INTEGERS = _ANY_TYPE | {
-
-        "({x} // {c})": 1.5,
-        "({x} % {c})": 1.5,
-        "({x} // T.max({y}, {c}))": 0.5,
-        "({x} % T.max({y}, {c}))": 0.5
-    ,
-    "({x} // {negative})": 0.5, "({x} % {negative})": 0.5, "T.truncdiv({x}, {c})": 0.5,
-    "T.truncmod({x}, {c})": 0.5, "({x} >> {c})": 0.7, "({x} << {c})": 0.3,
-    "({x} & {y})": 0.5, "({x} | {y})": 0.5, "({x} ^ {y})": 0.5,
+    "({x} // {c})": 1.5,
+    "({x} % {c})": 1.5,
+    "({x} // T.max({y}, {c}))": 0.5,
+    "({x} % T.max({y}, {c}))": 0.5,
+    "({x} // {negative})": 0.5,
+    "({x} % {negative})": 0.5,
+    "T.truncdiv({x}, {c})": 0.5,
+    "T.truncmod({x}, {c})": 0.5,
+    "({x} >> {c})": 0.7,
+    "({x} << {c})": 0.3,
+    "({x} & {y})": 0.5,
+    "({x} | {y})": 0.5,
+    "({x} ^ {y})": 0.5,
 }
 _COMPARISONS = {"<": 8, "<=": 2, ">": 1, ">=": 2, "==": 1, "!=": 1}
 

@@ -90,7 +90,7 @@ class Kernel:
         for block in self.blocks:
             text = " ".join(block.expressions.values())
             found |= {*_FUNCTION.findall(text), *(name for sign, name in _SIGNS.items() if sign in text)}
-            found |= {f"reduce_{block.reducer}"} if block.reduced else set()
+            found |= {"reduce", f"reduce_{block.reducer}"} - {"reduce_sum"} if block.reduced else set()
             found |= {"where" if block.is_predicate else "if"} if block.condition else set()
         return tuple(sorted(found))
 

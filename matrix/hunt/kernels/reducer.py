@@ -11,7 +11,7 @@ from matrix.hunt.kernels.arithmetic import UnfitError
 from matrix.hunt.kernels.trial import Trial
 from matrix.reduce import symptom
 
-_MOST_TRIES = 200
+_MOST_TRIES = 150
 
 
 class Reducer:

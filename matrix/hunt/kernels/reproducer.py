@@ -24,6 +24,7 @@ from matrix.reduce.session import CASE
 from matrix.reproducer import linker
 from matrix.reproducer.folder import SCRIPT
 
+_STAND_IN = "def main():\n    return T\n"  # for the kernel, whose annotations the linker would take out
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("matrix.hunt.kernels"),
     undefined=jinja2.StrictUndefined,
@@ -61,8 +62,9 @@ def finding(name: str, trial: Trial, result: Result, cell: Cell) -> Finding:
     }
     settings: dict[str, object] = {"threads": facts["threads"]} if facts["threads"] else {}
     settings |= {"traces": {"main": list(steps)}} if steps else {"schedules": 8} if facts["samples"] else {}
+    linked = linker.link(_TEMPLATES.get_template("repro.py.jinja").render(facts, function=_STAND_IN))
     files = {
-        SCRIPT: linker.link(_TEMPLATES.get_template("repro.py.jinja").render(facts)),
+        SCRIPT: linked.replace(_STAND_IN, function),
         f"{CASE}/case.py": _TEMPLATES.get_template("case.py.jinja").render(facts),
         **({f"{CASE}/case.settings.toml": tomli_w.dumps(settings)} if settings else {}),
     }
