@@ -229,6 +229,7 @@ class Ran:
     """The reply that holds a case's result."""
 
     result: Result
+    keeps_process: bool = False  # even if the answer is wrong
 
 
 @dataclass(frozen=True)

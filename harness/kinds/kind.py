@@ -174,5 +174,9 @@ class Kind(Protocol):
         """The verdict on what `observe` gave in another cell, or None if only that cell can reach one."""
         return None
 
+    def keeps_process(self, case: Frozen) -> bool:
+        """Whether other cases may follow its wrong answer in a process, though it may have harmed that."""
+        return False
+
     def run(self, case: Frozen, context: Context) -> Result:
         """May raise StoppedError with the result."""

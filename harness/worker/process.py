@@ -180,7 +180,8 @@ class Supervisor:
             return
         # A kernel that gives a wrong answer may well have written outside its tensors too.
         wrong = name == Ran.__name__ and Outcome(fields["result"]["outcome"]).wrong
-        if task.group is None or (wrong and not isinstance(task, Judge)) or name == Raised.__name__:
+        harmed = wrong and not (isinstance(task, Judge) or fields["keeps_process"])
+        if task.group is None or harmed or name == Raised.__name__:
             self._end(task.group)
 
     def _child_for(self, task: Task) -> ForkedChild:

@@ -186,7 +186,7 @@ def _run_or_compile(request: Run | Observe | Compile | FindSchedule, context: Co
             result = kind.run(case, context)
     except StoppedError as stopped:
         result = stopped.result
-    return Ran(replace(result, notes=case.notes + result.notes))
+    return Ran(replace(result, notes=case.notes + result.notes), kind.keeps_process(case))
 
 
 def _judge(request: Judge, context: Context) -> Ran | Refused:

@@ -50,7 +50,7 @@ class TvmScriptKind(Kind):
         return module_case.steps(case, result)
 
     def load(self, context: Context) -> None:
-        """A wrong answer ends a child, and in a hunt its successors would each import all this again."""
+        """A crash ends a child, and in a hunt its successors would each import all this again."""
         with suppress(Exception):  # the case that needs it meets that again, and blames TVM
             from harness.kinds.tvmscript import generated  # noqa: F401
 
@@ -69,6 +69,10 @@ class TvmScriptKind(Kind):
 
     def compile(self, case: Frozen, context: Context) -> Library | None:
         return _runner_of(case).for_another_cell(case, context)
+
+    def keeps_process(self, case: Frozen) -> bool:
+        """A hunt meets hundreds of wrong answers, each of which costs less than a new process under QEMU."""
+        return module_case.GENERATED in case.options
 
     def run(self, case: Frozen, context: Context) -> Result:
         return _runner_of(case).run(case, context)
