@@ -103,9 +103,9 @@ class CellRunner:
         again = replace(task, fresh=True, native_part=native_part_to_confirm(result, deciding))
         return confirm(result, lambda: self._judged(again, frozen.kind, deciding), deciding=deciding)
 
-    def try_generated(self, frozen: Frozen, mode: Mode) -> Result:
+    def try_generated(self, frozen: Frozen, mode: Mode, *, fresh: bool = False) -> Result:
         """One bare try of a scheduled case whose code is ours, so that it may share a process."""
-        return self._try(Run(frozen.pack(), schedule=Origin.GIVEN), frozen.kind, mode)
+        return self._try(Run(frozen.pack(), schedule=Origin.GIVEN, fresh=fresh), frozen.kind, mode)
 
     def attempt(
         self,

@@ -42,8 +42,8 @@ def of_kernel(trial: Trial) -> Iterator[Trial]:
         for block in kernel.blocks:
             if axis in (loops := (*block.axes, *block.reduced)):
                 steps = _shifted(steps, block.name, loops.index(axis), -1)
-        smaller = replace(trial, kernel=_without_axis(kernel, axis).pruned())
-        yield smaller.with_steps(steps) if steps else smaller
+        flatter = replace(trial, kernel=_without_axis(kernel, axis).pruned())
+        yield flatter.with_steps(steps) if steps else flatter
 
 
 def _shifted(steps: tuple[str, ...], block: str, position: int, by: int) -> tuple[str, ...]:

@@ -12,9 +12,8 @@ from harness import schedule_trace
 from harness.case_schedule import Origin
 from harness.cases import Api
 from harness.kinds.bridges import table
-from harness.kinds.reproducer import needs_guard
 from harness.kinds.tvmscript import module_case
-from harness.results import Result
+from harness.results import Result, Stage
 from harness.tensors import Array
 from matrix.cells.cell import Cell
 from matrix.hunt.findings import Finding
@@ -53,7 +52,7 @@ def finding(name: str, trial: Trial, result: Result, cell: Cell) -> Finding:
         "tensorizes": schedule_trace.tensorizes(trial.schedule.traces),
         "threads": module_case.GENERATED_THREADS if "parallel" in trial.primitives else 0,
         "vector_bits": int(length[1]) if length else 0,
-        "guards": needs_guard(result)
+        "guards": result.stage is Stage.RUN
         or "The kernel main" in result.message
         or "outside its" in result.message,
         "arguments": {key: _literal(value) for key, value in call.arguments.items()},

@@ -113,9 +113,17 @@ class Triage:
         ):
             return str(max(alike, key=lambda each: each.size))
         self._unless_interrupted(failure, lambda _: failure.reducer.reduce())
+        self._unless_interrupted(failure, self._confirm)
+        if not failure.repeats:
+            return self._name(failure)
         if not failure.name:
             self._signatures.append(failure.signature)
         return failure.name or str(failure.signature)
+
+    def _confirm(self, failure: _Failure) -> None:
+        """In a process that no other kernel has run in."""
+        again = self._try(failure.queue, failure.reducer.trial.frozen(), fresh=True)
+        failure.repeats = symptom.is_same(failure.reducer.result, again)
 
     def _unless_interrupted(self, failure: _Failure, reduce: Callable[[_Failure], None]) -> None:
         say = self._pool.workspace.progress.say
@@ -133,7 +141,7 @@ class Triage:
         wanted = (queue.cell.stack_name, "x86_64") if queue.cell.arch != "x86_64" else None
         return next((each for each in self._queues if (each.cell.stack_name, each.cell.arch) == wanted), None)
 
-    def _try(self, queue: CellQueue, case: Frozen) -> Result:
+    def _try(self, queue: CellQueue, case: Frozen, *, fresh: bool = False) -> Result:
         if queue not in self._runners:
             self._runners[queue] = self._lent.enter_context(self._pool.lend(queue.cell, queue.mode))
-        return self._runners[queue].try_generated(case, queue.mode)
+        return self._runners[queue].try_generated(case, queue.mode, fresh=fresh)
