@@ -21,6 +21,7 @@ _FACTORS = (1, 2, 2, 3, 4, 4, 5, 8, 16)
 _LANES = (2, 4, 4, 8, 16, 3)
 _MOST_LANES = 64
 _MOST_UNROLLED = 8
+_SERIAL, _VECTORIZED = 0, 2  # TVM's ForKind
 _SELDOM = 0.1  # for a choice that TVM gets wrong so often that it would hide other faults
 _DOT_PRODUCTS = {
     "int8": ("dot_4x4_i8i8s32_neon", "dot_4x4_i8i8s32_sdot"),
@@ -167,7 +168,9 @@ def decompose_padding(site: Site) -> Steps:
 def merge(site: Site) -> Steps:
     loop = site.loop()
     others = [each for each in outline.blocks_of(site.schedule) if each.name != site.block.name]
-    yield f"sch.merge({loop}, {site.draws.choice(others).loops[loop.position]})"
+    other = site.draws.choice(others).loops[loop.position]
+    if not other.node.same_as(loop.node):
+        yield f"sch.merge({loop}, {other})"
 
 
 def roll(site: Site) -> Steps:
@@ -200,7 +203,8 @@ def vectorize(site: Site) -> Steps:
     """The innermost loop that is not reduced, whole or in vectors of a fixed or a scalable length."""
     depth = site.draws.choice((2, 2, 3)) if site.block.is_reduction else 1
     loop, draw, lanes = site.block.loops[-depth], site.draws.random(), site.draws.choice(_LANES)
-    if _is_shared(site, loop) and site.draws.random() > _SELDOM:
+    is_nested = any(each.node.kind == _VECTORIZED for each in site.block.loops)
+    if (is_nested or _is_shared(site, loop)) and site.draws.random() > _SELDOM:
         return
     if draw < 0.65 or not 1 < (loop.extent or 0) <= _MOST_LANES:
         is_scalable = draw < 0.45 and "sve" in site.features and lanes != 3
@@ -221,7 +225,7 @@ def unroll(site: Site) -> Steps:
     loop = site.loop()
     if site.draws.random() < 0.3:
         yield f'sch.annotate({loop}, "pragma_auto_unroll_max_step", 16)'
-    elif loop.extent and loop.extent <= _MOST_UNROLLED and loop.node.kind == 0:
+    elif loop.extent and loop.extent <= _MOST_UNROLLED and loop.node.kind == _SERIAL:
         yield f"sch.unroll({loop})"
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any
 
 import tvm
@@ -51,9 +53,14 @@ def steps_of(trace: ScheduleTrace) -> Steps:
 
 def apply_step(schedule: Any, step: str, results: dict[str, Any]) -> None:
     """`results` has what the earlier steps have assigned, and gets what this one does."""
-    primitive_of(step)  # which refuses any other code
     names = {"__builtins__": {}, "sch": schedule, "T": script_namespace(), "tvm": tvm}
-    exec(compile(respelled(step), "<trace>", "exec"), names, results)
+    exec(_code_of(step), names, results)
+
+
+@functools.lru_cache(maxsize=4096)
+def _code_of(step: str) -> CodeType:
+    primitive_of(step)  # which refuses any other code
+    return compile(respelled(step), "<trace>", "exec")
 
 
 @dataclass
