@@ -8,6 +8,11 @@ _SET_LENGTH, _GET_LENGTH = 50, 51  # prctl's PR_SVE_SET_VL and PR_SVE_GET_VL
 _BYTES = 0xFFFF  # of their answers, the rest of which is flags
 
 
+def lengths_up_to(bits: int) -> list[int]:
+    """Those that the architecture allows, the longest first."""
+    return [each for each in (2048, 1024, 512, 256, 128) if each <= bits]
+
+
 def vector_bits() -> int:
     """Of the calling thread. It is 0 without SVE."""
     answer: int = ctypes.CDLL(None).prctl(_GET_LENGTH, 0, 0, 0, 0)

@@ -95,13 +95,11 @@ def inline(site: Site) -> Steps:
 
 
 def cache(site: Site) -> Steps:
-    block = site.block
-    yield site.draws.choice(
-        (
-            f"sch.cache_write({block}, 0, {site.scope()})",
-            f"sch.cache_read({block}, {site.read()}, {site.scope()})",
-        )
-    )
+    is_conditional = type(site.block.node.body).__name__ == "IfThenElse"
+    if site.draws.random() < (_SELDOM if is_conditional else 0.5):
+        yield f"sch.cache_write({site.block}, 0, {site.scope()})"
+    else:
+        yield f"sch.cache_read({site.block}, {site.read()}, {site.scope()})"
 
 
 def reindex(site: Site) -> Steps:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, NoReturn
@@ -20,7 +21,7 @@ from harness.case_schedule import Origin, Schedule
 from harness.cases import Frozen
 from harness.kinds.kind import Context
 from harness.kinds.tvmscript import module_case, parsing
-from harness.machine import guarded_memory, sve
+from harness.machine import guarded_memory, machine_code, sve
 from harness.protocol import Library
 from harness.results import BuildName, Outcome, Result, Stage
 from harness.schedule_trace import ScheduleTrace
@@ -29,7 +30,7 @@ from harness.schedules.random_schedule import RandomSchedule
 from harness.tensors import Array
 
 _REFERENCE = "the unscheduled kernel in NumPy"
-_VECTOR_BITS = (2048, 1024, 512, 256, 128)
+_EXAMINED = 8  # one kernel in so many shows its vector code, which costs a second pass of the back end
 
 
 def find_schedule(case: Frozen, context: Context) -> BuildName:
@@ -54,7 +55,8 @@ def find_schedule(case: Frozen, context: Context) -> BuildName:
 def for_another_cell(case: Frozen, context: Context) -> Library:
     compiled = _compile(case, context)
     with context.stages.of_tvm(Stage.COMPILE):
-        return {"code": llvm.save(getattr(compiled, "mod", compiled), context.settings.target_arch)}
+        code = llvm.save(getattr(compiled, "mod", compiled), context.settings.target_arch)
+    return {"code": code, "vector": _vector_code(case, compiled, context)}
 
 
 def run(case: Frozen, context: Context) -> Result:
@@ -62,15 +64,17 @@ def run(case: Frozen, context: Context) -> Result:
     if context.library:
         with context.stages.of_tvm(Stage.RUN), GUARD.loading():
             kernel = kernel_of(llvm.restore(context.library["code"]), "main", GUARD)
+        vector = context.library["vector"]
     else:
         compiled = _compile(case, context)
         with context.stages.of_tvm(Stage.COMPILE):
             kernel = kernel_of(compiled, "main", GUARD)
+        vector = _vector_code(case, compiled, context)
     (data,) = case.data_sets
     assert data.outputs
     inputs, (expected, tolerances) = tensors.decode(data.inputs), tensors.decode(data.outputs)
     longest = sve.vector_bits() if "sve" in context.settings.features else 0
-    for bits in [bits for bits in _VECTOR_BITS if bits <= longest] or [0]:
+    for bits in sve.lengths_up_to(longest) or [0]:
         if not (thread := _thread_with(bits)):
             continue
         given = {
@@ -83,9 +87,9 @@ def run(case: Frozen, context: Context) -> Result:
         ]
         fault = guarded_memory.take_fault()
         if message := " ".join(filter(None, [*faults, fault])):
-            length = module_case.AT_LENGTH.format(bits) if bits else ""
-            return Result(Outcome.WRONG_VALUE, length + message, reference=_REFERENCE)
-    return Result(Outcome.PASS, reference=_REFERENCE)
+            length = f"With vectors of {bits} bits: " if bits else ""
+            return Result(Outcome.WRONG_VALUE, length + message, reference=_REFERENCE, vector=vector)
+    return Result(Outcome.PASS, reference=_REFERENCE, vector=vector)
 
 
 @functools.lru_cache(maxsize=1)
@@ -131,6 +135,12 @@ def _compile(case: Frozen, context: Context) -> Any:
             module = schedule.mod
         with context.stages.of_tvm(Stage.COMPILE):
             return compile_module(module.clone(), target, "default")
+
+
+def _vector_code(case: Frozen, compiled: Any, context: Context) -> str | None:
+    if not context.settings.examine_code or zlib.crc32(case.model) % _EXAMINED:
+        return None
+    return machine_code.widest_vectors(machine_code.assembly_of(compiled), context.settings.target_arch)
 
 
 @functools.cache

@@ -16,7 +16,6 @@ GENERATED = "generated"  # it is a hunt's kernel, which comes with its right out
 
 OWN_REFERENCE = "reference()"
 GENERATED_THREADS = 3  # that run a generated kernel's parallel loops
-AT_LENGTH = "With vectors of {} bits: "  # how its message begins, where it is wrong in an SVE cell
 
 _CODE = """
 from harness.adapters.builds import Build
