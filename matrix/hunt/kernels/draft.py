@@ -15,7 +15,7 @@ T = TypeVar("T")
 _AXES, _INPUTS = "ijklmpqruvw", "abcdefgh"
 _ANY_SIZES = (1, 2, 3, 3, 4, 5, 6, 7, 8, 9, 12, 13, 16, 17, 19, 33, 37, 67)
 _ROUND_SIZES = (4, 4, 8, 8, 12, 16, 32)
-_SCALARS = (-5, -2, -1, -1, 0, 1, 2, 3, 6, 11, 40)
+_SCALARS = (-40, -5, -2, -1, -1, 0, 1, 2, 3, 6, 11, 40)
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,7 @@ class Style:
     dtype: str
     has_round_sizes: bool
     has_symbolic_sizes: bool
+    is_masked: bool  # it only maps, over few axes, and stores on a condition: the work of predicated vectors
 
 
 class Draft:

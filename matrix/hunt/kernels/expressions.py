@@ -75,12 +75,12 @@ def condition(draft: Draft, *, reads: bool) -> str:
     """`reads` lets it depend on buffers, and not only on the axes and scalars."""
     comparison = draft.weighted(_COMPARISONS)
     match draft.weighted(
-        {"index": 8 if draft.axes else 0, "data": 3 if reads else 0, "joined": 1.5, "not": 0.3}
+        {"index": 12 if draft.axes else 0, "data": 3 if reads else 0, "joined": 1.5, "not": 0.3}
     ):
         case "index":
             axis = draft.axes[-1] if draft.chance(0.6) else draft.draws.choice(draft.axes)
-            index = axis if draft.chance(0.5) else draft.any_index(axis)
-            limits = {"": 6, str(draft.draws.randint(0, 9)): 2, f"{draft.extent(axis)} - 1": 1}
+            index = axis if draft.chance(0.6) else draft.any_index(axis)
+            limits = {"": 9, str(draft.draws.randint(0, 9)): 2, f"{draft.extent(axis)} - 1": 1}
             limit = draft.weighted(limits | {draft.draws.choice(draft.axes): 1.5}) or draft.scalar()
             return f"({index} {comparison} {limit})"
         case "data":

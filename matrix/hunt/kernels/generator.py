@@ -28,7 +28,13 @@ def generate(draws: random.Random) -> Kernel:
 def _kernel(draws: random.Random) -> Kernel:
     (dtype,) = draws.choices(list(expressions.DTYPES), list(expressions.DTYPES.values()))
     (count,) = draws.choices(list(_BLOCK_COUNTS), list(_BLOCK_COUNTS.values()))
-    style = Style(dtype, draws.random() < (0.7 if "int8" in dtype else 0.3), draws.random() < 0.2)
+    style = Style(
+        dtype,
+        has_round_sizes=draws.random() < (0.7 if "int8" in dtype else 0.3),
+        has_symbolic_sizes=draws.random() < 0.2,
+        is_masked=draws.random() < 0.22,
+    )
+    count = min(count, draws.choice((1, 1, 1, 2))) if style.is_masked else count
     kernel = Kernel(draws.getrandbits(32), "int64" if draws.random() < 0.2 else "int32")
     for number in range(1, count + 1):
         kernel = _extended(kernel, style, draws, "y" if number == count else f"t{number}")
@@ -37,6 +43,7 @@ def _kernel(draws: random.Random) -> Kernel:
 
 def _extended(kernel: Kernel, style: Style, draws: random.Random, name: str) -> Kernel:
     is_reduction = draws.random() < (0.7 if "int8" in style.dtype and not kernel.blocks else 0.45)
+    is_reduction &= not style.is_masked
     for _ in range(_TRIES):
         with suppress(UnfitError):
             draft = Draft(kernel, style, draws)
@@ -62,7 +69,7 @@ def _block(draft: Draft, name: str, is_reduction: bool) -> Block:
     if is_product:
         value = expressions.product(draft, dtype, factor_type, reduced, operand)
     else:
-        depth = draft.weighted({0: 3 if is_reduction else 1, 1: 5, 2: 3, 3: 0.5})
+        depth = draft.weighted({0: 4 if is_reduction or draft.style.is_masked else 1, 1: 5, 2: 3, 3: 0.5})
         value = expressions.value(draft, dtype, depth, operand or expressions.whole_input(draft, dtype))
     axes = tuple(axis for axis in draft.axes if axis not in reduced)
     block = Block(name, dtype, axes, value, tuple(reduced), is_output=name == "y" or draft.chance(0.1))
@@ -70,7 +77,8 @@ def _block(draft: Draft, name: str, is_reduction: bool) -> Block:
         reducer = "sum" if is_product else draft.weighted(_REDUCERS)
         initial = f"T.{dtype}(2)" if draft.chance(0.06) else _IDENTITIES[reducer].format(dtype)
         return replace(block, reducer=reducer, initial=initial)
-    return _conditional(draft, block) if block.is_output and axes and draft.chance(0.4) else block
+    is_conditional = block.is_output and (draft.style.is_masked or draft.chance(0.15))
+    return _conditional(draft, block) if is_conditional else block
 
 
 def _choose_axes(draft: Draft, is_reduction: bool) -> list[str]:
@@ -91,7 +99,8 @@ def _choose_axes(draft: Draft, is_reduction: bool) -> list[str]:
         if draft.chance(0.15):
             draft.draws.shuffle(draft.axes)
     else:
-        for _ in range(draft.weighted({1: 1, 2: 4, 3: 5, 4: 1} if is_reduction else {1: 4, 2: 5, 3: 1.5})):
+        ranks = {1: 1, 2: 4, 3: 5, 4: 1} if is_reduction else {1: 4, 2: 5, 3: 1.5}
+        for _ in range(draft.weighted({1: 3, 2: 1} if draft.style.is_masked else ranks)):
             draft.add_axis()
     if not 0 < len(draft.axes) <= _MOST_AXES:
         raise UnfitError
