@@ -13,6 +13,7 @@ from harness.case_schedule import Origin
 from harness.cases import Api
 from harness.kinds.bridges import table
 from harness.kinds.tvmscript import module_case
+from harness.machine import sve
 from harness.results import Result, Stage
 from harness.tensors import Array
 from matrix.cells.cell import Cell
@@ -41,7 +42,6 @@ def finding(name: str, trial: Trial, result: Result, cell: Cell) -> Finding:
         steps = tuple(step.replace("get_sblock", "get_block") for step in steps)
         for pattern, replacement, _ in table.TO_TIR:
             function = re.sub(pattern, replacement, function)
-    length = re.match(module_case.AT_LENGTH.format(r"(\d+)"), result.message)
     facts = {
         "cell": cell,
         "result": result,
@@ -51,7 +51,7 @@ def finding(name: str, trial: Trial, result: Result, cell: Cell) -> Finding:
         "samples": trial.schedule.origin is Origin.SAMPLE,
         "tensorizes": schedule_trace.tensorizes(trial.schedule.traces),
         "threads": module_case.GENERATED_THREADS if "parallel" in trial.primitives else 0,
-        "vector_bits": int(length[1]) if length else 0,
+        "lengths": sve.lengths_up_to(cell.profile.sve_bits or 0),
         "guards": result.stage is Stage.RUN
         or "The kernel main" in result.message
         or "outside its" in result.message,

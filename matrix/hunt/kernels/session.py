@@ -31,6 +31,7 @@ def hunt_among(generate: Callable[[int, int], Trial], options: HuntOptions) -> i
             name: replace(
                 workspace.frozen.add(name, trials[name].frozen()),
                 suite=hunt.suite,
+                features=(),  # a cell that lacks one says so itself
                 built_in=True,  # its code is ours, and so may share a process
             )
             for name in plan.share(hunt.shard)

@@ -10,8 +10,9 @@ from matrix.hunt import findings
 from matrix.hunt.kernels.trial import Trial
 
 _SHAPING = frozenset({"split", "fuse", "reorder", "add_unit_loop"})  # often needed, but seldom at fault
-_USUAL_OPENING = re.compile(
-    r"\w+Error:|Check failed:|is false:|module verification failed with the following errors"
+_BOILERPLATE = re.compile(
+    r"\w+Error:|Check failed:(.*?(is false:|\) :)(?= \w))?|An error occurred in the schedule primitive|"
+    r"The IR with diagnostic.*|module verification failed with the following errors|If the model needs.*"
 )
 
 
@@ -47,4 +48,4 @@ class Signature:
 
 def name_by_message(result: Result) -> str:
     """Empty for a failure that is no exception."""
-    return findings.name_by_message(replace(result, message=_USUAL_OPENING.sub("", result.message)))
+    return findings.name_by_message(replace(result, message=_BOILERPLATE.sub("", result.message)))

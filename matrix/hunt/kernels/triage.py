@@ -91,9 +91,10 @@ class Triage:
         reducer.reduce_schedule()
         failure.repeats = reducer.trial is not first or reducer.attempt(first)
         if failure.repeats and (twin := self._twin(failure.queue)):
-            there = self._try(twin, reducer.trial.frozen())
+            portable = reducer.trial.with_fixed_vectors()
+            there = self._try(twin, portable.frozen())
             if symptom.is_same(reducer.result, there):
-                failure.queue, reducer.result, reducer.evaluate = twin, there, partial(self._try, twin)
+                failure.queue, failure.reducer = twin, Reducer(portable, there, partial(self._try, twin))
             else:
                 failure.only_on = failure.queue.cell.arch
 

@@ -36,6 +36,11 @@ class Trial:
         traces = [ScheduleTrace("main", steps)] if steps else []
         return replace(self, schedule=Schedule.given(*traces))
 
+    def with_fixed_vectors(self) -> Trial:
+        """For a target without SVE. They are as long as those of 512 bits."""
+        steps = tuple(step.replace("T.vscale()", "4") for step in self.steps)
+        return self.with_steps(steps) if steps else self
+
     def as_in(self, result: Result) -> Trial:
         """With the schedule that a cell has drawn, if it got so far."""
         return replace(self, schedule=Schedule.given(*result.build.traces)) if result.build else self
