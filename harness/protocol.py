@@ -17,7 +17,8 @@ from harness.cases import Bundle, Draft, Frozen
 from harness.results import BuildName, NativePart, Result, Stage
 
 Library = dict[str, Any]  # a compiled model, in a form that a frame can carry
-# The worker of an emulated cell has any role but `compile`, which is that of its x86-64 twin.
+# What a worker is asked to do of a case. `compile` is the role of an emulated cell's x86-64 twin, which also
+# judges for it. One that observes leaves the judging to that twin, and one that executes the reference too.
 Role = Literal["full", "compile", "run", "observe", "observe library", "execute"]
 WARMED_FOR: dict[Role, frozenset[Stage]] = {
     "full": frozenset({Stage.COMPILE, Stage.REFERENCE, Stage.JUDGE}),

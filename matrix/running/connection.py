@@ -113,7 +113,6 @@ class WorkerConnection:
         self._patience = settings.timeout + _GRACE_SECONDS
         self._facts: Facts | None = None
         self._kinds = {PROBING.name: WARMED_FOR[role]}  # that it has loaded, and for what
-        self._loading = 0
         self._blobs: list[str] = []  # that it holds
         self._output = bytearray()
         self._log = b""
@@ -149,19 +148,13 @@ class WorkerConnection:
         released = installed.get(canonicalize_name(Requirement(self.cell.stack.tvm[0]).name), "")
         return installed | {"tvm": self.cell.tvm.version(self.facts(), released)}
 
-    def begin_loading(self, kind: str, role: Role) -> None:
-        """Have it load the libraries for a kind of case, while the host does something else."""
+    def load(self, kind: str, role: Role) -> None:
+        """Have it load the libraries that a kind of case needs in this role."""
+        self.facts()
         if not WARMED_FOR[role] <= (warmed := self._kinds.get(kind, frozenset())):
             self._kinds[kind] = warmed | WARMED_FOR[role]
             self._send(Load(kind, role))
-            self._loading += 1
-
-    def load(self, kind: str, role: Role) -> None:
-        self.begin_loading(kind, role)
-        self.facts()
-        while self._loading:
             self._set_up()
-            self._loading -= 1
 
     def ask(self, task: Task) -> Answer:
         """Comes after `load`."""

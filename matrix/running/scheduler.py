@@ -286,12 +286,10 @@ class Scheduler:
             return self._label(with_accuracy(job.earlier, again), case, queue.cell)
         if queue.twin and not job.tries and (of_twin := queue.twin.results.get(case.id)):
             runner.recall(of_twin)
-        if job.tries:
-            first = job.earlier or runner.attempt(case, deciding)
-        else:
-            first = job.earlier or runner.attempt(
-                case, job.mode, native_part=self._native_part_of(queue, case)
-            )
+        native_part = NativePart.NONE if job.tries else self._native_part_of(queue, case)
+        first = job.earlier or runner.attempt(
+            case, deciding if job.tries else job.mode, native_part=native_part
+        )
         first = self._label(first, case, queue.cell)
         if not job.tries and (first.expected or not self._policy.confirm):
             return first
