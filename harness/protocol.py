@@ -245,6 +245,7 @@ class Observed:
     """The reply that holds a case's outputs, for another cell to judge."""
 
     observation: bytes | None  # None where only this cell can judge it
+    kept_in_bounds: bool = False  # the process's kernels have run under the memory guard, which saw no fault
     repeatable: bool = True  # nothing but the request went into it
 
 

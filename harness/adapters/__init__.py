@@ -28,6 +28,7 @@ class Adapter(Compiler, Protocol):
 
     api: Api
     folds_constants: bool  # whether compiling computes the constant parts of a module
+    guards_memory: bool  # whether its kernels run on guarded copies of their tensors
 
     def save(self, compiled: Any) -> Library: ...
 

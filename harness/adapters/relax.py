@@ -21,6 +21,7 @@ class Relax:
     """The adapter that builds with `tvm.compile` and runs on the Relax VM."""
 
     api = Api.RELAX
+    guards_memory = True
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

@@ -33,6 +33,7 @@ class Relay:
 
     api = Api.RELAY
     folds_constants = True
+    guards_memory = False
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

@@ -8,6 +8,7 @@ import mmap
 PATTERN = 0x5A  # with which glibc, too, fills new memory while a kernel runs
 ALIGNMENT = 64  # bytes. TVM's kernels assume it, so a block can end up to 63 bytes before its guard page
 FAULTS: list[str] = []  # since they were last taken
+TAKEN_FAULTS: set[str] = set()  # in the life of this process
 
 _LIBC = ctypes.CDLL(None, use_errno=True)
 
@@ -47,5 +48,6 @@ class GuardedBlock:
 def take_fault() -> str:
     """The first that was recorded, if any. The record is then empty."""
     first = FAULTS[0] if FAULTS else ""
+    TAKEN_FAULTS.update(FAULTS)
     FAULTS.clear()
     return first

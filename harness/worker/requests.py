@@ -19,7 +19,7 @@ from harness.blame import Stages, StoppedError
 from harness.cases import Bundle, CaseError, Draft, Frozen
 from harness.kinds import KINDS, PROBING, forked, variations
 from harness.kinds.kind import Context
-from harness.machine import cpu, opened_files, outside_files, process_tree
+from harness.machine import cpu, guarded_memory, opened_files, outside_files, process_tree
 from harness.protocol import (
     INTRINSICS,
     Collect,
@@ -177,7 +177,8 @@ def _run_or_compile(request: Run | Observe | Compile | FindSchedule, context: Co
         if case.skip:
             result = Result(Outcome.SKIPPED, case.skip)
         elif isinstance(request, Observe):
-            return Observed(kind.observe(case, context, with_reference=request.with_reference))
+            observation = kind.observe(case, context, with_reference=request.with_reference)
+            return Observed(observation, context.adapter.guards_memory and not guarded_memory.TAKEN_FAULTS)
         elif isinstance(request, Compile):
             return Compiled(kind.compile(case, context))
         elif isinstance(request, FindSchedule):

@@ -360,7 +360,7 @@ class CellRunner:
         if not isinstance(answer.message, Ran):
             return None
         result = answer.message.result
-        if result.outcome.against_tvm:  # such a kernel may well have written outside its tensors
+        if result.outcome.against_tvm and not observed.kept_in_bounds:  # it may have corrupted its process
             self._worker(role).retire(task.group)
         if not (with_reference or self._stands_on_native_reference(result)):
             return None

@@ -191,7 +191,7 @@ class ScriptedProcess:
             if act is not Act.REFERENCE_CRASH:  # after which the try goes on
                 self._engine.tries[key].append(Try(outcome, mode))
             if isinstance(task, Observe) and stage in (Stage.REFERENCE, Stage.JUDGE):
-                stage, message = Stage.JUDGE, Observed(act.value.encode())
+                stage, message = Stage.JUDGE, Observed(act.value.encode(), self._cell.stack_name != "tvm19")
             self._say(StageBegan(stage), message)
 
     def _say(self, *said):

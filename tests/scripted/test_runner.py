@@ -44,17 +44,18 @@ def test_evaluate_gives_full_mode_the_last_word():
     assert (result.outcome, result.mode, result.cross_outcome) == ("pass", "full", "wrong-value")
 
 
-def test_the_process_of_a_kernel_that_another_worker_finds_wrong_runs_no_other():
+@pytest.mark.parametrize(("stack", "guarded"), [("tvm19", False), ("tvm27", True)])
+def test_the_process_of_an_unguarded_kernel_that_another_worker_finds_wrong_runs_no_other(stack, guarded):
     engine = ScriptedEngine(CONFIG, {(NAMED, "aarch64", False): [Act.PASS, Act.WRONG, Act.PASS]})
     with (
         mock.patch.object(Workspace, "engine", return_value=engine),
         RunnerPool(Workspace(CONFIG)) as pool,
-        pool.lend(pool.workspace.one_cell("tvm27-aarch64"), Mode.CROSS) as runner,
+        pool.lend(pool.workspace.one_cell(f"{stack}-aarch64"), Mode.CROSS) as runner,
     ):
         results = [runner.evaluate(CASE, Mode.CROSS, once=True) for _ in range(4)]
     assert [result.outcome for result in results] == ["pass", "wrong-value", "pass", "pass"]
     assert {result.native_part for result in results} == {"reference and judge"}
-    assert [task.fresh for task in engine.processes[0].tasks] == [False, False, True, False]
+    assert [task.fresh for task in engine.processes[0].tasks] == [False, False, not guarded, False]
 
 
 def test_evaluate_outlasts_a_lost_worker_and_never_blames_the_case():

@@ -46,13 +46,21 @@ def run(self, evaluation):
 
 onnxruntime.InferenceSession, OnnxArbiter._run = session, run
 """
-# A kernel that raises wherever ONNX has been imported.
-LIGHT_ONLY = b"""
+# A library that does not load where ONNX has been imported. An input of 7 makes the guard see a fault, and one
+# of 8 also spoils all later inputs of its process.
+RUNTIME = b"""
 def load_module(path, real=load_module):
     import sys
     if b"light_only" in open(path, "rb").read() and {"onnx", "onnxruntime", "torch"} & set(sys.modules):
         raise ValueError("a reference has been loaded")
     return real(path)
+
+def tensor(array, *rest, real=tensor, spoilt=[], **options):
+    from harness.machine.guarded_memory import FAULTS
+    first = array.flat[0] if hasattr(array, "flat") and array.size else 0
+    FAULTS.extend(["It is planted."] if first in (7, 8) else [])
+    spoilt.extend([True] if first == 8 else [])
+    return real(array + 1 if spoilt else array, *rest, **options)
 """
 HEAD = '<ir_version: 8, opset_import: ["": 17]>'
 X = np.array([1, -2, 3, -4], "float32")
@@ -74,6 +82,7 @@ LIGHT = onnx_case.freeze(
 )
 CASES = {
     "right": onnx_case.freeze(model("right"), [{"x": X}]),
+    "stray": onnx_case.freeze(model("stray"), [{"x": X * 7}]),
     "wrong": onnx_case.freeze(model("wrong"), [{"x": abs(X)}, {"x": X}]),
     "rounding": frozen(
         "g (float16[4, 512] x) => (float16 y) { size = Abs(x)  y = ReduceSum <keepdims = 0> (size) }",
@@ -91,22 +100,24 @@ CASES = {
 def results():
     """By the way of running, and the case."""
     workspace = Workspace(config.load(), "local")
-    runtime = (installed("tvm27") / "tvm/runtime/__init__.py").read_bytes() + LIGHT_ONLY
+    runtime = (installed("tvm27") / "tvm/runtime/__init__.py").read_bytes() + RUNTIME
     patch = Patch.of({"relax/frontend/onnx/__init__.py": FRONTEND, "runtime/__init__.py": runtime})
     cell = workspace.one_cell("tvm27-x86_64").with_tvm(patch)
     assert workspace.build([cell]) == {}
     cases = {name: workspace.frozen.add(name, case) for name, case in CASES.items()}
     with RunnerPool(workspace) as pool, pool.lend(cell, Mode.CROSS) as runner:
-        first = {("first", "light_only"): runner.evaluate(LIGHT, Mode.CROSS, once=True)}
-        return (
-            first
-            | {
-                (way, name): runner.attempt(case, mode, native_part=native_part)
-                for way, (mode, native_part) in WAYS.items()
-                for name, case in cases.items()
-            }
-            | {("last", "light_only"): runner.evaluate(LIGHT, Mode.CROSS, once=True)}
-        )
+        found = {("first", "light_only"): runner.evaluate(LIGHT, Mode.CROSS, once=True)}
+        for way, (mode, native_part) in WAYS.items():
+            for name, case in cases.items():
+                found[way, name] = runner.attempt(case, mode, native_part=native_part)
+        spoiling = onnx_case.freeze(model("spoiling"), [{"x": X * 8}])
+        for name, case in {"light_only": LIGHT, "spoiling": spoiling, "right": CASES["right"]}.items():
+            found["last", name] = runner.evaluate(case, Mode.CROSS, once=True)
+        return found
+
+
+def test_a_process_in_which_the_guard_saw_a_fault_runs_no_other_kernel(results):
+    assert [results["last", name].outcome for name in ("spoiling", "right")] == ["wrong-value", "pass"]
 
 
 def test_a_worker_that_only_executes_loads_no_reference(results):
@@ -117,6 +128,7 @@ def test_a_worker_that_only_executes_loads_no_reference(results):
 def test_the_result_is_that_of_full_mode_in_every_figure(results, way):
     assert {name: results["full", name].outcome for name in CASES} == {
         "right": "pass",
+        "stray": "crash",
         "wrong": "wrong-value",
         "rounding": "rounding",
         "undefined": "disputed",

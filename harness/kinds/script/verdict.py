@@ -107,7 +107,7 @@ class _RelaxBesideRelay:
     """The adapter for a Relax script's model in a TVM that has both, where Relay would not speak for it."""
 
     api = Api.RELAX
-    folds_constants = False
+    folds_constants = guards_memory = False
 
     def __init__(self, context: Context) -> None:
         self._build = Build(llvm.target(context.settings), "default")
