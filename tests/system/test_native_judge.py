@@ -46,8 +46,8 @@ def run(self, evaluation):
 
 onnxruntime.InferenceSession, OnnxArbiter._run = session, run
 """
-# A library that does not load where ONNX has been imported. An input of 7 makes the guard see a fault, and one
-# of 8 also spoils all later inputs of its process.
+# A library that does not load where ONNX has been imported. An input of 7 makes the guard see a fault,
+# and one of 8 also spoils all later inputs of its process.
 RUNTIME = b"""
 def load_module(path, real=load_module):
     import sys
