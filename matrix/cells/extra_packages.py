@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
+from packaging.utils import InvalidWheelFilename, parse_wheel_filename
+
 from matrix.cells import layers
 from matrix.cells.cell import Cell
 from matrix.cells.layer import Layer
@@ -16,11 +18,13 @@ def layer(config: Config, cell: Cell, host: Arch, wanted: Sequence[str]) -> Laye
     """`wanted` are requirements, or wheels on disk. They cannot change a version that the cell has."""
     from matrix.cells.installers import wheels  # slow to import
 
-    files = {text: Path(text).absolute() for text in wanted if text.endswith(".whl") and "://" not in text}
+    files = {text: _wheel(text) for text in wanted if text.endswith(".whl") and "://" not in text}
     stacked = (pin for each in layers.of_cell(config, cell, host) if each.of_wheels for pin in each.pins)
     own = {pin.name: pin for pin in (*stacked, *layers.stack_pins(config, cell))}
-    requirements = [files[text].as_uri() if text in files else text for text in wanted]
-    pins = wheels.resolve(requirements, cell.arch, cell.stack.python, prefer=list(own.values()))
+    requirements, own_files = [text for text in wanted if text not in files], tuple(files.values())
+    pins = wheels.resolve(
+        requirements, cell.arch, cell.stack.python, prefer=list(own.values()), own_files=own_files
+    )
     for pin in pins:
         if pin.name in own and pin.version != own[pin.name].version:
             raise UsageError(
@@ -33,5 +37,15 @@ def layer(config: Config, cell: Cell, host: Arch, wanted: Sequence[str]) -> Laye
         cell.arch,
         tuple(pin for pin in pins if pin.name not in own),
         python=cell.stack.python,
-        own_files=tuple(map(str, files.values())),
+        own_files=own_files,
     )
+
+
+def _wheel(text: str) -> str:
+    path = Path(text).absolute()
+    try:
+        parse_wheel_filename(path.name)
+        path.stat()
+    except (InvalidWheelFilename, OSError) as error:
+        raise UsageError(f"--with {text}: {error}. Name a wheel as it was built, or a requirement.") from None
+    return str(path)

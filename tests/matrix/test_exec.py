@@ -46,8 +46,15 @@ def test_a_further_package_is_added_but_changes_none_of_the_cells(cli):
 
 def test_a_further_package_may_be_a_wheel_on_disk(cli):
     name, data = wheel("mine", "1.0", "print('my own')")
+    path = cli.folder / "PR #12 at 100%" / name
+    path.parent.mkdir()
+    path.write_bytes(data)
+    assert cli(*EXEC, "--with", path, "--", "-c", "import mine").text.endswith("my own\n")
+    for wrong, cause in ((name, "No such file"), ("mine.whl", "filename")):
+        done = cli(*EXEC, "--with", wrong, "--", "-c", "")
+        assert (done.code, cause in done.text) == (2, True)
     (cli.folder / name).write_bytes(data)
-    assert cli(*EXEC, "--with", name, "--", "-c", "import mine").text.endswith("my own\n")
+    assert "second wheel" in cli(*EXEC, "--with", path, "--with", name, "--", "-c", "").text
 
 
 @pytest.mark.parametrize(("handling", "code"), [("", 130), ("signal.signal(2, lambda *_: exit(5)); ", 5)])

@@ -6,7 +6,8 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import tomli_w
@@ -28,12 +29,14 @@ def resolve(
     *,
     prefer: Sequence[Pin] = (),
     only_from: str = "",
+    own_files: Sequence[str] = (),
 ) -> tuple[Pin, ...]:
     """Pins for the requirements and all they need; with `only_from`, for them alone, from that index.
 
-    A requirement may be a wheel's file URI. Versions in `prefer` are kept where they fit.
+    `own_files` are wheels on disk, which are required too. Versions in `prefer` are kept where they fit.
     """
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, _required_from_disk(own_files) as on_disk:
+        requirements = [*requirements, *on_disk.values()]
         output = Path(folder, "pylock.toml")
         command = ["compile", "-", *_platform(arch, python), *(["--no-deps"] if only_from else [])]
         if prefer:
@@ -78,14 +81,28 @@ def install(
     own_files: Sequence[str] = (),
 ) -> None:
     """Install exactly these pins, checked by hash. `own_files` are wheels on disk that serve some of them."""
-    on_disk = {str(parse_wheel_filename(file.name)[0]): file for file in map(Path, own_files)}
-    lines = []
-    for pin in pins:
-        source = f" @ {on_disk[pin.name].as_uri()}" if pin.name in on_disk else f"=={pin.version}"
-        lines.append(" ".join([pin.name + source, *(f"--hash=sha256:{each}" for each in pin.sha256)]))
     command = ["install", "-r", "-", "--require-hashes", "--no-deps", *_platform(arch, python)]
     command += ["--target", str(target), "--cache-dir", str(downloads), "--link-mode", "hardlink"]
-    _uv(command, lines, only_from)
+    with _required_from_disk(own_files) as on_disk:
+        lines = []
+        for pin in pins:
+            requirement = on_disk.get(pin.name, f"{pin.name}=={pin.version}")
+            lines.append(" ".join([requirement, *(f"--hash=sha256:{each}" for each in pin.sha256)]))
+        _uv(command, lines, only_from)
+
+
+@contextmanager
+def _required_from_disk(files: Sequence[str]) -> Iterator[dict[str, str]]:
+    """A requirement for each wheel, by name. It names a link, as uv cuts even a quoted path at '#'."""
+    with tempfile.TemporaryDirectory() as folder:
+        requirements = {}
+        for file in map(Path, files):
+            name, link = str(parse_wheel_filename(file.name)[0]), Path(folder, file.name)
+            if name in requirements:
+                raise UsageError(f"{file} is a second wheel of {name}. Give only one.")
+            link.symlink_to(file)
+            requirements[name] = f"{name} @ {link.as_uri()}"
+        yield requirements
 
 
 def _platform(arch: Arch, python: str) -> list[str]:

@@ -125,16 +125,13 @@ def _resolve(config: Config, cell: Cell, wheels: Sequence[Wheel], needed: Sequen
 
     own = {wheel.name: wheel for wheel in wheels}
     tvm, *companions = map(_name_in, cell.stack.tvm)
-    requirements = [
-        *cell.stack.references,
-        *needed,
-        *(f"{name} @ {wheel.path.as_uri()}" for name, wheel in own.items()),
-    ]
+    requirements = [*cell.stack.references, *needed]
+    files = tuple(str(wheel.path) for wheel in own.values())
     if tvm in own:  # another build of the same package needs what that one fails to declare
         requirements += [name for name in companions if name not in own]
     locked = [pin for pin in layers.stack_pins(config, cell) if pin.name not in own]
     try:
-        pins = uv.resolve(requirements, cell.arch, cell.stack.python, prefer=locked)
+        pins = uv.resolve(requirements, cell.arch, cell.stack.python, prefer=locked, own_files=files)
     except UsageError as error:
         raise UsageError(
             f"what your wheel needs cannot be installed in {cell.id}, which has Python {cell.stack.python}. "
