@@ -31,7 +31,7 @@ class RunProgress:
             parts.append(f"now in {', '.join(active)}")
         if self._clock() - self._estimated_at >= _REFRESH:
             self._estimate, self._estimated_at = self._seconds_left(), self._clock()
-        if self._estimate:
+        if self._estimate and done < self._total:
             parts.append(f"about {math.ceil(self._estimate / 60)} min left")
         return ", ".join(parts)
 
