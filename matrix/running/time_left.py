@@ -29,9 +29,9 @@ class RunProgress:
         parts = [f"{done} of {self._total}"]
         if active := [queue.cell.id for queue in self._queues if queue.runners]:
             parts.append(f"now in {', '.join(active)}")
-        if self._clock() - self._estimated_at >= _REFRESH:
+        if done == self._total or self._clock() - self._estimated_at >= _REFRESH:
             self._estimate, self._estimated_at = self._seconds_left(), self._clock()
-        if self._estimate and done < self._total:
+        if self._estimate:
             parts.append(f"about {math.ceil(self._estimate / 60)} min left")
         return ", ".join(parts)
 

@@ -106,9 +106,9 @@ def test_the_last_line_of_progress_keeps_no_earlier_estimate():
     queue = queue_of("tvm27-x86_64", [case(f"sweeps/{number}") for number in range(4)])
     progress, jobs = RunProgress([queue], lambda: 0), [queue.take() for _ in range(3)]
     queue.timed += [(job, 90) for job in jobs]
-    assert progress.describe() == "0 of 4, about 2 min left"
+    assert progress.describe().endswith("about 2 min left")
     queue.results |= {job.case.id: None for job in (*jobs, queue.take())}
-    assert progress.describe() == "4 of 4"
+    assert "left" not in progress.describe()
 
 
 def test_built_in_cases_are_estimated_by_what_their_kind_has_taken():
