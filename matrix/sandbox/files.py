@@ -72,6 +72,8 @@ _AT_SYMLINK_NOFOLLOW = 0x100
 
 # Where libraries look for settings, devices and services by themselves.
 _PROBED = "/etc /dev /proc /sys /run /var/lib/sss /usr/local /opt/rocm /opt/intel".split()
+# An error of a TVM that was built here has frames in its C++, and Python opens a frame's file to quote it.
+_QUOTED_IN_TRACEBACKS = (".c", ".cc", ".cpp", ".h", ".hpp", ".tcc", ".pyx", ".pxi")
 _SHARED_MEMORY = "/dev/shm"
 
 
@@ -119,7 +121,8 @@ class FileSupervisor:
             return True
         if path not in DEVICES and _is_possible(path, use):
             probing = path in self._probed and (action == "read" or path.startswith(("/proc/", "/dev/")))
-            self._report(Access(action, path, incidental=probing or "/__pycache__" in path))
+            by_python = "/__pycache__" in path or (action == "read" and path.endswith(_QUOTED_IN_TRACEBACKS))
+            self._report(Access(action, path, incidental=probing or by_python))
         return False
 
     def _open(self, call: SystemCall, named: _Path, flags_argument: int) -> None:

@@ -36,6 +36,16 @@ def test_rpc():
 """
 
 
+# As a TVM that was built on this machine raises it: with a frame in a source file that is still there.
+ERROR_IN_CPP = """
+import tvm_ffi
+
+def test_it():
+    backtrace = '  File "{source}", line 1, in Lower\\n'
+    raise tvm_ffi.core.Error("InternalError", "Check failed", backtrace).py_error()
+"""
+
+
 def notes_in(folder):
     """A file of the user's, and Python that gives its path in a way that no reading of the source finds."""
     notes = folder.resolve() / "notes.txt"
@@ -72,6 +82,8 @@ def tried(new_cli):
             "skips": f"import pytest\ndef test_it():\n    try:\n        open({path})\n"
             "    except OSError:\n        pytest.skip()",
         }
+        (source := notes.with_name("lower.cc")).write_text(SECRET)
+        tests["cpp"] = ERROR_IN_CPP.format(source=source)
         (cli.folder / "tests").mkdir()
         for name, code in tests.items():
             (cli.folder / f"tests/test_{name}.py").write_text(code)
@@ -103,6 +115,11 @@ def test_a_denial_is_named_and_is_neither_green_nor_against_tvm(tried, case, att
     assert (run.code, result["outcome"]) == (3, "broken"), run.text
     # A report may shorten the folders of a path.
     assert all(part in result["message"] for part in attempt.format(notes=f"|{notes.name}").split("|"))
+
+
+def test_a_traceback_that_names_tvms_sources_is_no_denial(tried):
+    (result,) = (result for name, result in by_case(tried[0]).items() if "test_cpp.py" in name)
+    assert (result["outcome"], "lower.cc" in result["detail"]) == ("failed", True), result
 
 
 def test_nothing_leaks_and_what_stays_inside_passes(tried):
