@@ -289,6 +289,7 @@ class Result:
     rerun: tuple[str, ...] = ()  # options of `run` that select this case alone, --cell aside
     varies: bool = False  # its tries gave different outputs
     made_up: bool = False  # its inputs were made up
+    users_library: bool = False  # the cell only ran a library that the user had built
     reduced: str = ""  # in a hunt, the smallest graph or kernel of its finding, as text
     location: Location | None = None  # a run seeks it only for an unexpected failure
     layer_errors: tuple[LayerError, ...] | None = None  # of a model that is only rounding. None: not measured

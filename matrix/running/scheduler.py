@@ -320,6 +320,7 @@ class Scheduler:
                 test_file=case.test_file,
                 digest=case.digest,
                 made_up=case.made_up,
+                users_library=case.has_library,
             )
         )
 

@@ -77,6 +77,8 @@ def _doubt(failures: Sequence[Result]) -> str:
         return "may be a bug, or may need more time or memory"
     if all((result.outcome, result.stage) == (Outcome.FAILED, Stage.JUDGE) for result in failures):
         return "shows no bug, but is beyond the limit in its settings"
+    if all(result.users_library for result in failures):
+        return "is a bug of the TVM that built your library, if it built it from this very model"
     if all(map(_is_too_strict, failures)):
         return "is probably no bug, as the judge accepts the outputs that its own check refuses"
     if all(_failed_by(result) == "other" for result in failures):

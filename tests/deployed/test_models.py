@@ -99,6 +99,7 @@ def test_a_users_limit_only_tightens(folder_run, cli):
     wrong = run(cli, "--case=cases/sized.onnxtxt", "--library=wrong.so")
     (cli.folder / "cases/sized.settings.toml").unlink()
     assert (wrong.code, wrong.results["sized", X86]["outcome"]) == (1, "wrong-value")
+    assert "is a bug of the TVM that built your library" in " ".join(wrong.text.split())
 
 
 def test_a_library_runs_in_the_cells_of_its_architecture(cli):

@@ -85,6 +85,7 @@ FULL = Result(
     varies=True,
     build_fault=True,
     made_up=True,
+    users_library=True,
     native_part=NativePart.JUDGE,
     unscheduled=Outcome.PASS,
     accuracy=(Accuracy("y", "ee", 1.5, 2.5, 40.0, 30.0),),
