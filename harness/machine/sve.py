@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import ctypes
 
-_SET_LENGTH, _GET_LENGTH = 50, 51  # prctl's PR_SVE_SET_VL and PR_SVE_GET_VL
+_SET_LENGTH = 50  # prctl's PR_SVE_SET_VL
+_GET_LENGTH = 51  # and PR_SVE_GET_VL
 _BYTES = 0xFFFF  # of their answers, the rest of which is flags
 
 

@@ -138,7 +138,10 @@ class _Linker:
         """None for what is built in, or comes from a library."""
         if name in module.definitions:
             return module.definitions[name]
-        for found in (each for each in module.imports if each.bound == name):
+        imports = [each for each in module.imports if each.bound == name]
+        if not imports and name in _bound(module.tree):
+            raise ValueError(f"a reproducer cannot copy {module.name}.{name}: give it a statement of its own")
+        for found in imports:
             if found.ours:
                 return self._member(found.module, found.name or "")
             self._imports.add(found)

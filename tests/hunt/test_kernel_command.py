@@ -80,10 +80,13 @@ def test_like_failures_of_both_architectures_are_one_finding_with_the_fewest_pri
 
 
 @pytest.mark.cells
-def test_a_kernel_that_is_right_at_the_cells_own_vector_length_fails_at_a_shorter_one(hunted):
+def test_a_kernel_that_is_right_at_the_cells_own_vector_length_fails_at_a_shorter_one(hunted, cli):
     found = finding_of(hunted, 4)
     assert (found["cells"], found["name"].endswith("-aarch64")) == ([SVE], True)
-    assert "[512, 256, 128]" in (hunted / "findings" / found["name"] / "repro.py").read_text()
+    ran = cli("exec", SVE, "--layer=none", "--", hunted / "findings" / found["name"] / "repro.py")
+    longest, shorter = ran.text.split("Vectors of 256 bits")
+    assert (ran.code != 0, "Traceback" in ran.text) == (True, False)
+    assert ("With the schedule: right" in longest, "With the schedule: right" in shorter) == (True, False)
 
 
 @pytest.mark.cells
