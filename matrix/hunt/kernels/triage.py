@@ -95,7 +95,7 @@ class Triage:
             there = self._try(twin, portable.frozen())
             if symptom.is_same(reducer.result, there):
                 failure.queue, failure.reducer = twin, Reducer(portable, there, partial(self._try, twin))
-            else:
+            elif not there.outcome.against_tvm:
                 failure.only_on = failure.queue.cell.arch
 
     def _file(self, failure: _Failure) -> None:
