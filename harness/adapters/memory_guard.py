@@ -23,6 +23,7 @@ from harness.machine.guarded_memory import FAULTS, PATTERN, GuardedBlock
 _OTHER_PATTERN = 0xC3  # as a float it is as ordinary as the first is huge, and as an integer it is negative
 _MOST_REPEATED_BYTES = 1 << 20  # of the tensors of a kernel that is run again, to see what it reads
 _MOST_WORKSPACES = 256  # that are guarded in one call, since a kernel may allocate within its loops
+_UNBOUNDED = 2**31 - 1  # the elements that TVM gives a buffer whose size it cannot work out
 _RUN_IT = 0  # an instrument's answers to the virtual machine
 _SKIP_IT = 1
 
@@ -53,6 +54,11 @@ def _size_of(argument: Any) -> int:
     return 0 if bits % 8 else int(math.prod(argument.shape)) * bits // 8
 
 
+def _raise_in_kernel(kind: str, message: str) -> None:
+    """A kernel that gets no workspace returns an error code, and TVM crashes unless an error is set."""
+    _PROCESS.TVMFFIErrorSetRaisedFromCStr(kind.encode(), message.encode())
+
+
 class _Workspaces:
     """The allocator of kernels' temporary buffers. It guards some, and leaves the rest to TVM's pool."""
 
@@ -66,6 +72,10 @@ class _Workspaces:
         self._left, self._kernel = count, kernel
 
     def _allocate(self, device: int, index: int, size: int, code: int, bits: int) -> int | None:
+        asked = f"The kernel {self._kernel} asks for a workspace of"
+        if size * 8 == _UNBOUNDED * bits:  # whether that fails would otherwise depend on the machine
+            _raise_in_kernel("RuntimeError", f"{asked} {_UNBOUNDED:,} elements, as TVM found no bound for it")
+            return None
         self._left -= 1
         if self._left < 0:
             pooled: int | None = _Allocate(("TVMBackendAllocWorkspace", _PROCESS))(
@@ -75,7 +85,8 @@ class _Workspaces:
         try:
             block = GuardedBlock(size)
         except (OSError, OverflowError):
-            return None  # the kernel then raises, as it does when TVM has no memory for it
+            _raise_in_kernel("MemoryError", f"{asked} {size:,} bytes")
+            return None
         ctypes.memset(block.address, PATTERN, size)
         self._blocks[block.address] = block
         return block.address

@@ -13,6 +13,7 @@ def main(a: T.Buffer(({size},), "float32"), b: T.Buffer(({size},), "float32")):
         {statement}
 """
 _WORKSPACE = 'w = T.alloc_buffer((301,), "float32")'
+_UNBOUNDED = 'w = T.alloc_buffer((2147483647,), "float32")'
 _MODEL = """
 @I.ir_module
 class Module:
@@ -59,6 +60,11 @@ CASES = {
         kernel("b[i] = a[i] + w[i]", before=_WORKSPACE, reference="a"),
         "wrong-value",
         "37 of 37 elements",
+    ),
+    "workspace-unbounded": (
+        kernel("w[T.Cast('int32', T.abs(a[i]))] = a[i]; b[i] = w[0]", before=_UNBOUNDED, reference="a"),
+        "error",
+        "main asks for a workspace of 2,147,483,647 elements",
     ),
     "in-a-model": (_MODEL, "crash", "double writes up to 4 bytes past the end of its argument 1"),
 }
