@@ -139,7 +139,8 @@ class _Linker:
         if name in module.definitions:
             return module.definitions[name]
         imports = [each for each in module.imports if each.bound == name]
-        if not imports and name in _bound(module.tree):
+        not_copied = [node for node in module.tree.body if node is not self._main.tree.body[-1]]
+        if not imports and name in _bound(ast.Module(not_copied, [])):
             raise ValueError(f"a reproducer cannot copy {module.name}.{name}: give it a statement of its own")
         for found in imports:
             if found.ours:

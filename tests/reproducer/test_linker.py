@@ -11,3 +11,8 @@ from matrix.reproducer import linker
 def test_a_name_that_cannot_be_copied_is_refused(definition):
     with pytest.raises(ValueError, match=r"cannot copy __main__\.LOW"):
         linker.link(f'"""A script."""\n{definition}\nprint(LOW)\n')
+
+
+def test_the_last_statement_has_names_of_its_own():
+    source = '"""A script."""\nif True:\n    low, high = 1, 2\n    print(low)\n'
+    assert linker.link(source).endswith("print(low)\n")
