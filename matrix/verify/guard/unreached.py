@@ -6,6 +6,7 @@ architecture, or in such a child, is listed too.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 
 from harness.cases import Case
@@ -20,6 +21,11 @@ from matrix.verify.guard.record import LinesRun, Unreached
 from matrix.verify.guard.sites import ChangedFile
 
 _Waiting = dict[str, list[tuple[range, list[int]]]]  # by path, as `sites.added_statements` gives them
+_MOST_MINUTES = 3  # slow tests could keep a verdict waiting far longer, for a list that cannot change it
+
+
+class _OutOfTimeError(Exception):
+    pass
 
 
 def measure(
@@ -28,12 +34,15 @@ def measure(
     """It stops when every line has run. A line counts with the whole statement that it is a part of."""
     waiting = {file.path: sites.added_statements(file) for file in files}
     changed = sum(len({line for _, lines in found for line in lines}) for found in waiting.values())
-    problem = ""
+    problem, deadline = "", time.monotonic() + 60 * _MOST_MINUTES
     if changed:
         try:
             with pool.workspace.progress.step("Tracing the changed lines"):
                 for view in views:
-                    problem = _strike_off(pool, view, cases, waiting, first=view == views[0]) or problem
+                    first = view == views[0]
+                    problem = _strike_off(pool, view, cases, waiting, deadline, first=first) or problem
+        except _OutOfTimeError:
+            problem = f"the tracing was stopped after {_MOST_MINUTES} minutes."
         except BrokenError as error:
             problem = str(error).splitlines()[0]
         except KeyboardInterrupt:
@@ -47,7 +56,7 @@ def measure(
 
 
 def _strike_off(
-    pool: RunnerPool, view: View, cases: Sequence[Case], waiting: _Waiting, *, first: bool
+    pool: RunnerPool, view: View, cases: Sequence[Case], waiting: _Waiting, deadline: float, *, first: bool
 ) -> str:
     """Removes the statements that run in one view. Returns the last fault of the harness, if any."""
     if not any(waiting.values()):
@@ -76,4 +85,6 @@ def _strike_off(
                 waiting[path] = [item for item in waiting[path] if set(item[0]).isdisjoint(ran[path])]
             if not any(waiting.values()):
                 break
+            if time.monotonic() >= deadline:
+                raise _OutOfTimeError
     return problem
