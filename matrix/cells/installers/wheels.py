@@ -21,6 +21,8 @@ from matrix.config import Arch
 from matrix.errors import BrokenError, UsageError
 from matrix.host import processes
 
+_UV = uv.find_uv_bin()  # before layers are built side by side: in Python 3.11, sysconfig is not thread-safe
+
 
 def resolve(
     requirements: Sequence[str],
@@ -117,7 +119,7 @@ def _uv(
     more_settings: network.Settings | None = None,
 ) -> None:
     settings, environment = network.for_uv(only_from)
-    argv = [uv.find_uv_bin(), "pip", *command, "--python", sys.executable, "--quiet", "--color", "never"]
+    argv = [_UV, "pip", *command, "--python", sys.executable, "--quiet", "--color", "never"]
     try:
         with tempfile.NamedTemporaryFile(suffix=".toml") as file:  # given one file, uv reads no other
             tomli_w.dump(settings | (more_settings or {}), file)
