@@ -170,7 +170,12 @@ class Expectations:
                     found[f"{scope.where}: no cell matches {wanted!r}."] = None
             suite = pattern.partition("/")[0]
             replaced = scope.built_in and suite not in self._built_in_suites  # by one of the user's own
-            if (pattern, scope) not in used and suite not in (*unread, FINDINGS) and not replaced:
+            # A case's schedules are known only once it is selected.
+            of_case = unscheduled_id(pattern)
+            is_used = (pattern, scope) in used or (
+                of_case != pattern and any(matches(of_case, case) for case in cases)
+            )
+            if not (is_used or replaced or suite in (*unread, FINDINGS)):
                 found[f"{scope.where}: no case matches {pattern!r}."] = None
         return list(found)
 

@@ -90,6 +90,14 @@ def test_rules_that_match_nothing_are_reported(tmp_path):
     assert known.idle([], ["tvm26-x86_64", "tvm27-aarch64"], unread=["ours"]) == []
 
 
+def test_a_rule_for_a_schedule_is_not_idle_where_its_case_was_only_left_out(tmp_path):
+    rule = '[[rule]]\nreason = "r"\noutcome = "error"\ncases = ["ours/dense/schedule=given"]'
+    (tmp_path / "known.toml").write_text(f"format = 1\n{rule}")
+    known = expectations.Expectations([tmp_path / "known.toml"])
+    assert known.idle(["ours/dense"], [], unread=[]) == []
+    assert len(known.idle(["ours/conv"], [], unread=[])) == 1
+
+
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
