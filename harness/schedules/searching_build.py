@@ -12,7 +12,7 @@ from harness.blame import StoppedError
 from harness.case_schedule import Origin, Schedule
 from harness.protocol import Settings
 from harness.results import BuildName, Lowering, Outcome, Result, Stage
-from harness.schedules import intrinsics, replay, search
+from harness.schedules import intrinsics, names, replay, search
 
 _NONE_FOUND = {
     Origin.GIVEN: "A trace names a function that the module lacks. Its TIR functions are: {}.",
@@ -44,6 +44,7 @@ class SearchingBuild(Build):
             found, module = self._search(module)
         self._require_features(found)
         self.announce(found)
+        _require_primitives(found)
         if schedule_trace.tensorizes(found.traces):
             intrinsics.load_intrinsics(self.settings.target_arch)
         schedules = {trace.function: replay.steps_of(trace) for trace in found.traces}
@@ -73,6 +74,15 @@ class SearchingBuild(Build):
         except search.UnavailableError as error:
             _skip(str(error))
         return replace(self.name, pipeline=pipeline, traces=found), lowered
+
+
+def _require_primitives(found: BuildName) -> None:
+    """A trace may come from a later version, which has more of them."""
+    for step in (step for trace in found.traces for step in trace.steps):
+        primitive = schedule_trace.primitive_of(names.respelled(step))
+        if not hasattr(names.scheduling_package().Schedule, primitive):
+            message = f"This TVM has no schedule primitive named {primitive}."
+            raise StoppedError(Result(Outcome.UNSUPPORTED, message, Stage.COMPILE))
 
 
 def _skip(reason: str) -> NoReturn:

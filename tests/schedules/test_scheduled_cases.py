@@ -69,6 +69,7 @@ def command(new_cli):
             "nested.py": (summed, nested),
             "unreferenced.py": (summed[: summed.index("def reference")], nested),
             "misreferenced.py": (summed.replace("return x.sum(1) /", "return 9 + x.sum(1) /"), nested),
+            "later.py": (DENSE, given("sch.tile_for_the_future(sch.get_sblock('y'))")),
             "refused.py": (
                 DENSE,
                 given("y = sch.get_sblock('y')", "i, j, k = sch.get_loops(y)", "sch.parallel(k)"),
@@ -121,6 +122,7 @@ def test_a_database_without_the_case_is_not_green(native):
         ("unreferenced", "wrong-value", "The unscheduled build is the reference.", False),
         ("misreferenced", "wrong-value", "The unscheduled build fails too (wrong-value)", True),
         ("refused", "error", "The unscheduled build runs", False),
+        ("later", "unsupported", "no schedule primitive named tile_for_the_future", False),
     ],
 )
 def test_a_failure_says_whether_the_schedule_is_to_blame(native, name, outcome, words, expected):
