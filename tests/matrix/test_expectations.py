@@ -94,8 +94,8 @@ def test_a_rule_for_a_schedule_is_not_idle_where_its_case_was_only_left_out(tmp_
     rule = '[[rule]]\nreason = "r"\noutcome = "error"\ncases = ["ours/dense/schedule=given"]'
     (tmp_path / "known.toml").write_text(f"format = 1\n{rule}")
     known = expectations.Expectations([tmp_path / "known.toml"])
-    assert known.idle(["ours/dense"], [], unread=[]) == []
-    assert len(known.idle(["ours/conv"], [], unread=[])) == 1
+    assert known.idle(["ours/dense"], ["tvm27-x86_64"], unread=[]) == []
+    assert len(known.idle(["ours/conv"], ["tvm27-x86_64"], unread=[])) == 1
 
 
 @pytest.mark.parametrize(
