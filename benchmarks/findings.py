@@ -22,7 +22,9 @@ from reports.text.wording import count
 
 PAGE = config.PACKAGE.parent / "docs" / "findings.md"
 _HUNTED = "hunted"
-_BY_HAND = "## A plain install"  # the first of the page's last sections, which no run of the suites makes
+_KERNELS = ("schedules/", "hunted/kernels/")  # whose faults are in the page's first section
+# The page is written by hand before the first of these headings, and from the second on.
+_FIRST_GENERATED, _BY_HAND = "## Coverage", "## A plain install"
 _KINDS = {
     "Wrong values": (Outcome.WRONG_VALUE,),
     "Wrong shapes and dtypes": (Outcome.WRONG_SHAPE, Outcome.WRONG_DTYPE),
@@ -31,23 +33,8 @@ _KINDS = {
 _FAILURES = ("wrong", "crash or timeout", "error", "unsupported", "broken")
 _MOVED = {"tvm": "TVM", "reference": "the reference", "both": "both"}
 
-_OPENING = """\
-# Findings
-
-What the built-in suites show of TVM. **The verdicts are model-labelled:** a model looked at each group of
-results and named its cause, mostly from the evidence alone, and no TVM maintainer has confirmed them. Some
-are choices that TVM may have made on purpose, such as its treatment of NaN.
-
-Each reason is that of a rule in [`matrix/known/`](../matrix/known), which lists all of its cases, and a test
-keeps this page in step with those rules. `tvm-matrix repro` [writes a failure out](reproducers.md), given one
-cell and the other options of its command here. To make the page again:
-
-```sh
-tvm-matrix run --suite all --suite paddle --suite tflite --mode cross
-nox -s bench -- findings out
-```
-
-## Coverage
+_OPENING = f"""\
+{_FIRST_GENERATED}
 
 The run was on x86-64, with AArch64 under QEMU. A suite's row counts its cases that were really compared.
 The last five rows count the failures of all suites together.
@@ -57,8 +44,8 @@ Groups = dict[str, list[Result]]
 
 
 def page(everything: Report) -> str:
-    """The faults of the `schedules` suite are in a section that is written by hand."""
-    whole = replace(everything, results=[each for each in everything.results if each.suite != "schedules"])
+    """The sections that are not written by hand."""
+    whole = replace(everything, results=[r for r in everything.results if not r.case.startswith(_KERNELS)])
     apart = (*ON_REQUEST, _HUNTED)
     report = replace(whole, results=[result for result in whole.results if result.suite not in apart])
     newest = report.cells[-1].stack
@@ -241,8 +228,9 @@ def main() -> None:
             "The page needs every suite in the default cells, with every result as expected. "
             f"{wording.headline(report)}."
         )
-    kept = PAGE.read_text().partition(_BY_HAND)[2]
-    PAGE.write_text(f"{page(report)}\n{_BY_HAND}{kept}")
+    old = PAGE.read_text()
+    before, after = old.partition(_FIRST_GENERATED)[0], old.partition(_BY_HAND)[2]
+    PAGE.write_text(f"{before}{page(report)}\n{_BY_HAND}{after}")
 
 
 if __name__ == "__main__":

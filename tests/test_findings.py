@@ -14,9 +14,10 @@ CONFIG = config.load()
 KNOWN = expectations.load(CONFIG)
 HUNTED = expectations.BUILT_IN / "hunted.toml"
 SCHEDULED = expectations.BUILT_IN / "schedules.toml"
+KERNELS = expectations.BUILT_IN / "kernels.toml"
 RULES = [  # less those of the reports suite, which shows known faults in other forms
     rule
-    for path in sorted(set(expectations.BUILT_IN.glob("*.toml")) - {HUNTED, SCHEDULED})
+    for path in sorted(set(expectations.BUILT_IN.glob("*.toml")) - {HUNTED, SCHEDULED, KERNELS})
     for rule in expectations.read(path)
     if any(not case.startswith("reports/") for _, cases in rule.scopes() for case in cases)
 ]
@@ -84,9 +85,14 @@ def test_the_page_has_every_failure_that_one_architecture_has_alone():
         assert any(rule.reason == reason for cell in where for rule in KNOWN.rules_for(case, cell))
 
 
-def test_the_page_has_every_fault_of_the_schedules_suite():
+def test_the_page_has_every_fault_of_the_schedules_suite_and_of_the_newest_tvms_hunted_kernels():
     reasons = {rule.reason for rule in expectations.read(SCHEDULED) if not rule.build_fault}
-    listed = entries("Faults in scheduled code")
+    reasons |= {
+        rule.reason
+        for rule in expectations.read(KERNELS)
+        if any(pattern.startswith(NEWEST) for patterns, _ in rule.scopes() for pattern in patterns)
+    }
+    listed = entries("Faults in kernels and their schedules")
     assert {reason for reason, _, _, _ in listed} == reasons
     for reason, _, cell, case in listed:
         assert reason in [rule.reason for rule in KNOWN.rules_for(case, cell)]

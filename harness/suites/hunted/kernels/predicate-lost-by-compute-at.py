@@ -1,0 +1,23 @@
+import numpy as np
+from tvm.script import tirx as T
+
+
+@T.prim_func(s_tir=True)
+def main(a: T.Buffer((1,), "int8"), y: T.Buffer((1,), "int8")):
+    T.func_attr({"tirx.noalias": True})
+    for i_ in T.grid(1):
+        with T.sblock("y"):
+            i = T.axis.remap("S", [i_])
+            T.where(i_ > 6)
+            y[i] = a[i]
+
+
+def get_inputs():
+    return [
+        np.array([3], "int8"),  # a
+        np.array([101], "int8"),  # y
+    ]
+
+
+def reference(*arguments):
+    return [np.array([101.0], "float64")]
