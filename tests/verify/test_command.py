@@ -151,14 +151,13 @@ def test_the_guard_catches_a_fix_that_breaks_another_torch_case(patch, verify, t
 
 
 @pytest.mark.cells
-def test_a_change_that_breaks_the_import_is_no_proof(patch, verify):
+def test_a_change_that_breaks_the_import_has_regressed(patch, verify):
     change = patch("tvm27", ("__init__.py", ["from ."], "raise ImportError('left in by mistake')\n"))
     code, record, printed = verify(
         "--patch", change, "-k", "19572", "--cell", "tvm27-x86_64", "--neighbours", "0"
     )
-    assert (code, record["verdict"]) == (3, "not-fixed")
-    assert "left in by mistake" in record["gaps"][0]
-    assert "incomplete" in printed
+    assert (code, record["verdict"]) == (1, "regressed")
+    assert "TVM can no longer be imported: ImportError: left in by mistake" in printed
 
 
 @pytest.mark.cells
