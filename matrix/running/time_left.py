@@ -27,7 +27,7 @@ class RunProgress:
     def describe(self) -> str:
         done = sum(len(queue.results) for queue in self._queues) - self._cached
         parts = [f"{done} of {self._total}"]
-        if active := [queue.cell.id for queue in self._queues if queue.runners]:
+        if active := dict.fromkeys(queue.cell.id for queue in self._queues if queue.runners):
             parts.append(f"now in {', '.join(active)}")
         if done == self._total or self._clock() - self._estimated_at >= _REFRESH:
             self._estimate, self._estimated_at = self._seconds_left(), self._clock()

@@ -102,6 +102,11 @@ def test_a_users_model_has_no_estimate_until_it_has_finished_somewhere_or_once_i
     assert [estimate(first, second, now=now) for now in (100, 500)] == ["2 min left", ""]
 
 
+def test_progress_names_a_cell_once_while_both_sides_of_a_change_run_in_it():
+    sides = [queue_of("tvm27-x86_64", [case("sweeps/1")]) for _ in range(2)]
+    assert RunProgress(sides).describe() == "0 of 2, now in tvm27-x86_64"
+
+
 def test_the_last_line_of_progress_keeps_no_earlier_estimate():
     queue = queue_of("tvm27-x86_64", [case(f"sweeps/{number}") for number in range(4)])
     progress, jobs = RunProgress([queue], lambda: 0), [queue.take() for _ in range(3)]
