@@ -94,6 +94,7 @@ class _Linker:
         self._reached: list[_Definition] = []  # each after those that it uses
         self._seen: set[_Definition] = set()
         self._module = functools.cache(_read)
+        self._bound_at_top = functools.cache(self._names_at_top)
 
     def script(self) -> str:
         self._follow(_Definition(self._main, self._main.tree.body[-1], ""))
@@ -139,14 +140,18 @@ class _Linker:
         if name in module.definitions:
             return module.definitions[name]
         imports = [each for each in module.imports if each.bound == name]
-        not_copied = [node for node in module.tree.body if node is not self._main.tree.body[-1]]
-        if not imports and name in _bound(ast.Module(not_copied, [])):
+        if not imports and name in self._bound_at_top(module):
             raise ValueError(f"a reproducer cannot copy {module.name}.{name}: give it a statement of its own")
         for found in imports:
             if found.ours:
                 return self._member(found.module, found.name or "")
             self._imports.add(found)
         return None
+
+    def _names_at_top(self, module: _Module) -> frozenset[str]:
+        """Without those of the script's last statement, which is copied whole."""
+        statements = [node for node in module.tree.body if node is not self._main.tree.body[-1]]
+        return frozenset(_bound(ast.Module(statements, [])))
 
     def _member(self, owner: str, name: str) -> _Module | _Definition | None:
         if name and _file(f"{owner}.{name}"):
