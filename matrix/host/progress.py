@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.text import Text
 
 _LOG_EVERY = 20  # seconds
+_BRIEF = 5  # seconds
 
 
 class Progress:
@@ -47,6 +48,7 @@ class Progress:
         )
         self._lock = threading.RLock()
         self._display = ExitStack()  # open while there is a step
+        self._finished: set[str] = set()  # the titles
 
     def say(self, text: str) -> None:
         self._console.print(Text(_printable(text)), soft_wrap=True)
@@ -68,7 +70,14 @@ class Progress:
                 self._tasks.remove_task(task)
                 if not self._tasks.tasks:
                     self._display.close()
-        self.say(str(step))
+        if not self._is_brief_repeat(step):
+            self.say(str(step))
+
+    def _is_brief_repeat(self, step: Progress.Step) -> bool:
+        """Whether its line would only repeat an earlier title, as when the guard prepares a few more cases."""
+        is_repeat = step.title in self._finished
+        self._finished.add(step.title)
+        return is_repeat and not step.state and time.monotonic() - step.started < _BRIEF
 
     @contextmanager
     def _logging(self) -> Iterator[None]:
