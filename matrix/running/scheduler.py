@@ -319,7 +319,7 @@ class Scheduler:
                 operators=case.operators,
                 test_file=case.test_file,
                 digest=case.digest,
-                made_up=case.made_up,
+                made_up=case.made_up and not case.built_in,  # a caveat for those who have real inputs
                 users_library=case.has_library,
             )
         )

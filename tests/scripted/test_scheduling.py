@@ -58,6 +58,13 @@ def test_auto_judges_a_built_in_case_natively_and_full_mode_does_not_take_that_f
     assert not runs[0][NAMED, "aarch64"]["native_part"]
 
 
+def test_made_up_inputs_are_a_caveat_for_a_users_model_and_not_for_a_built_in_one():
+    words = [f"-k{word}" for word in (NAMED, NEIGHBOUR, "size-sign")]
+    with Project() as project:
+        ran = project.run({}, "--cell=tvm27-x86_64", "--suite=hunted", *words)
+    assert [ran.results[name, "x86_64"]["made_up"] for name in (NAMED, "size-sign")] == [True, False]
+
+
 def test_a_slow_failure_is_repeated_only_after_every_cell_has_had_its_turn(monkeypatch):
     ticks = itertools.count(step=200)
     monkeypatch.setattr(runner, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
