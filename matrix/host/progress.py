@@ -74,7 +74,7 @@ class Progress:
             self.say(str(step))
 
     def _is_brief_repeat(self, step: Progress.Step) -> bool:
-        """Whether its line would only repeat an earlier title, as when the guard prepares a few more cases."""
+        """Whether its line would only repeat a title, as when the guard prepares a few more cases."""
         is_repeat = step.title in self._finished
         self._finished.add(step.title)
         return is_repeat and not step.state and time.monotonic() - step.started < _BRIEF
