@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 
 from matrix.running.queues import CellQueue, PendingCase
 
 _ENOUGH = 3  # results of a kind, before its other cases are estimated by them
+_MOST_PER_RESULT = 10  # waiting cases that one result may speak for
 _OVERDUE = 30  # seconds beyond twice its estimate, after which nobody knows how long a case will take
 _REFRESH = 2  # seconds
+
+_Group = tuple[str, float]  # a kind, and how much slower than native it runs
+_Timed = tuple[PendingCase, float]  # with its seconds
 
 
 class RunProgress:
@@ -57,26 +61,45 @@ class _LearntCosts:
 
     def __init__(self, queues: Sequence[CellQueue]) -> None:
         self._by_case: dict[str, float] = {}  # natively
-        self._by_kind: dict[tuple[str, float], list[tuple[float, float]]] = defaultdict(list)
+        self._own_rates: dict[tuple[CellQueue, _Group], float] = {}
+        pooled: dict[_Group, list[_Timed]] = defaultdict(list)
         for queue in queues:
-            for job, seconds in list(queue.timed):
+            timed = list(queue.timed)
+            for job, seconds in timed:
                 native = seconds / queue.slowdown(job)
                 self._by_case[job.case.id] = max(native, self._by_case.get(job.case.id, 0))
-                if not job.case.path:
-                    self._by_kind[job.case.kind, queue.slowdown(job)].append((job.cost, seconds))
-        self._rates = {
-            kind: sum(seconds for _, seconds in found) / sum(cost for cost, _ in found)
-            for kind, found in self._by_kind.items()
-            if len(found) >= _ENOUGH
-        }
+            for group, sample in _samples(queue, timed).items():
+                pooled[group] += sample
+                # The largest cases go first, so the latest are most like those that wait.
+                self._own_rates[queue, group] = _rate(sample[len(sample) // 2 :])
+        self._rates = {group: _rate(sample) for group, sample in pooled.items()}
 
     def of(self, queue: CellQueue, job: PendingCase) -> float | None:
         """A user's own case may be a network of any size, so only its own time says anything of it."""
         slowdown, kind = queue.slowdown(job), job.case.kind
-        if not job.case.path and (kind, slowdown) in self._rates:
-            return job.cost * self._rates[kind, slowdown]
+        if not job.case.path and (group := (kind, slowdown)) in self._rates:
+            return job.cost * self._own_rates.get((queue, group), self._rates[group])
         if job.case.id in self._by_case:
             return self._by_case[job.case.id] * slowdown
         if not job.case.path and (kind, 1) in self._rates:
             return job.cost * self._rates[kind, 1] * slowdown
         return None
+
+
+def _samples(queue: CellQueue, timed: Sequence[_Timed]) -> dict[_Group, list[_Timed]]:
+    """The finished built-in cases of each group, where they are enough to speak for the rest."""
+    finished: dict[_Group, list[_Timed]] = defaultdict(list)
+    for job, seconds in timed:
+        if not job.case.path:
+            finished[job.case.kind, queue.slowdown(job)].append((job, seconds))
+    waiting = Counter((job.case.kind, queue.slowdown(job)) for job in queue.waiting.copy())
+    return {
+        group: sample
+        for group, sample in finished.items()
+        if len(sample) >= max(_ENOUGH, waiting[group] / _MOST_PER_RESULT)
+    }
+
+
+def _rate(sample: Sequence[_Timed]) -> float:
+    """Seconds for each unit of a case's cost."""
+    return sum(seconds for _, seconds in sample) / sum(job.cost for job, _ in sample)

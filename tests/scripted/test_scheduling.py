@@ -129,3 +129,11 @@ def test_built_in_cases_are_estimated_by_what_their_kind_has_taken():
         assert estimate(queue) == "", finished
         queue.timed.append((queue.take(), 9.9))
     assert estimate(queue) == "5 min left"
+
+
+def test_the_few_slow_cases_that_go_first_do_not_speak_for_a_large_suite():
+    queue = queue_of("tvm19-x86_64", [case(f"onnx-node/{number}") for number in range(3300)])
+    queue.timed += [(queue.take(), 10) for _ in range(100)]
+    assert estimate(queue) == ""
+    queue.timed += [(queue.take(), 0.19) for _ in range(200)]
+    assert estimate(queue) == "10 min left"
