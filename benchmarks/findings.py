@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from harness.results import Mode, Outcome, Result
-from harness.suites import ON_REQUEST, SUITES
+from harness.suites import BUILT_IN, ON_REQUEST
 from matrix import config
 from matrix.cells import selection as cells
 from matrix.expectations import rules as expectations
@@ -22,7 +22,8 @@ from reports.text.wording import count
 
 PAGE = config.PACKAGE.parent / "docs" / "findings.md"
 _HUNTED = "hunted"
-_KERNELS = ("schedules/", "hunted/kernels/")  # whose faults are in the page's first section
+# The kernels' faults are in the page's first section, and the reports show known faults in other forms.
+_ONLY_COUNTED = ("schedules/", "hunted/kernels/", "reports/")
 # The page is written by hand before the first of these headings, and from the second on.
 _FIRST_GENERATED, _BY_HAND = "## Coverage", "## A plain install"
 _KINDS = {
@@ -45,7 +46,8 @@ Groups = dict[str, list[Result]]
 
 def page(everything: Report) -> str:
     """The sections that are not written by hand."""
-    whole = replace(everything, results=[r for r in everything.results if not r.case.startswith(_KERNELS)])
+    listed = [result for result in everything.results if not result.case.startswith(_ONLY_COUNTED)]
+    whole = replace(everything, results=listed)
     apart = (*ON_REQUEST, _HUNTED)
     report = replace(whole, results=[result for result in whole.results if result.suite not in apart])
     newest = report.cells[-1].stack
@@ -223,7 +225,7 @@ def main() -> None:
     report, settings = merge.load(parser.parse_args().path), config.load()
     report = replace(report, results=list(map(expectations.load(settings).apply, report.results)))
     whole = [cell.id for cell in report.cells] == [cell.id for cell in cells.select(settings, [])]
-    if report.exit_code or not whole or {*SUITES} - {result.suite for result in report.results}:
+    if report.exit_code or not whole or {*BUILT_IN} - {result.suite for result in report.results}:
         raise SystemExit(
             "The page needs every suite in the default cells, with every result as expected. "
             f"{wording.headline(report)}."
