@@ -65,6 +65,7 @@ class RequestHandler:
 
     def __init__(self, settings: Settings) -> None:
         warnings.simplefilter("ignore")
+        _stop_tqdm_from_starting_a_thread()
         self._settings = settings
         self._adapter = adapters.load(settings)
         self._bundle_written = False
@@ -156,6 +157,13 @@ class RequestHandler:
             probe=b"" if settings.role == "execute" else PROBING.probe().pack(),
             ffi_misfit=_ffi_misfit(tvm) if "tvm_ffi" in sys.modules else "",
         )
+
+
+def _stop_tqdm_from_starting_a_thread() -> None:
+    """torch makes a progress bar wherever a layer has tqdm. With a second thread in the worker, QEMU aborts
+    as soon as a fork starts one, as ONNX Runtime does for a reporter's script."""
+    with suppress(ImportError):
+        importlib.import_module("tqdm").tqdm.monitor_interval = 0
 
 
 def _ffi_misfit(tvm: ModuleType) -> str:
