@@ -29,6 +29,7 @@ _OUT_OF_MEMORY = re.compile(
     r"DecodeError: Error parsing message|EncodeError: Failed to serialize"
 )
 MORE_MEMORY = "Memory ran out. Raise `memory-gb` in the configuration."
+_WHY_REFUSED = "Either TVM asked for a wrong size, or the model needs more than `memory-gb` allows."
 _DETAIL = 2500  # characters
 
 
@@ -65,10 +66,9 @@ class Stages:
                 raise StoppedError(Result(Outcome.UNSUPPORTED, message, stage)) from None
             raised_at = f"{Path(frames[-1].filename).name}:{frames[-1].lineno}"
             failed = Result(Outcome.ERROR, message, stage, _trace(error), raised_at=raised_at)
-            if is_out_of_memory(message):  # TVM also asks for absurd sizes, which is its own fault
-                remedy = "If the model needs that much memory, raise `memory-gb` in the configuration."
+            if is_out_of_memory(message):
                 failed = replace(
-                    failed, message=f"{message}. {remedy}", transient=isinstance(error, MemoryError)
+                    failed, message=f"{message}. {_WHY_REFUSED}", transient=isinstance(error, MemoryError)
                 )
             raise StoppedError(failed) from None
 

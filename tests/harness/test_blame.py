@@ -30,6 +30,13 @@ def test_an_operators_description_does_not_crowd_out_the_message():
     )
 
 
+def test_memory_that_tvm_is_refused_may_be_its_own_fault_or_the_limits():
+    refused = outcome_of(RuntimeError("std::bad_alloc"), Stage.RUN)
+    assert (refused.outcome, refused.transient) == ("error", False)
+    assert "TVM asked for a wrong size" in refused.message
+    assert "`memory-gb`" in refused.message
+
+
 def test_our_own_exception_is_never_tvms():
     with pytest.raises(TypeError), Stages(lambda _: None).of_tvm(Stage.RUN):
         tensors.encode(object())
