@@ -7,6 +7,8 @@ from pathlib import Path
 
 from harness.case_schedule import unscheduled_id
 from harness.cases import Case
+from harness.kinds import KINDS
+from harness.suites import ON_REQUEST, SUITES
 from matrix.cells.cell import Cell
 from matrix.config import Config
 from matrix.errors import UsageError
@@ -34,14 +36,25 @@ def named_ids(
     return tuple(sorted(named - set(scheduled.values())))
 
 
+def require_frontends(suites: Sequence[str], config: Config, cells: Sequence[Cell]) -> None:
+    """Refuses the suite of a frontend that no selected cell has, before anything is installed for it."""
+    apis = {cell.stack.api for cell in cells}
+    for suite in suites:
+        is_frontends = suite in ON_REQUEST and suite in SUITES and suite not in config.suites
+        if is_frontends and apis.isdisjoint(KINDS[suite].apis):
+            raise _inapplicable(suite)
+
+
 def require_applicable(suites: Sequence[str], cases: Sequence[Case], cells: Sequence[Cell]) -> None:
     """Refuses a named suite that no selected cell can run, where the other cases would hide that."""
     running = {case.suite for case in cases if any(planning.applies(case, cell) for cell in cells)}
     for suite in suites:
         if running and suite not in running and any(case.suite == suite for case in cases):
-            raise UsageError(
-                f"--suite {suite} applies to none of the selected cells. Drop it, or add a cell."
-            )
+            raise _inapplicable(suite)
+
+
+def _inapplicable(suite: str) -> UsageError:
+    return UsageError(f"--suite {suite} applies to none of the selected cells. Drop it, or add a cell.")
 
 
 def _is_singled_out(test: Case, specs: Sequence[str]) -> bool:

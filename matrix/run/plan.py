@@ -28,6 +28,7 @@ def write(selection: Selection, options: PlanOptions) -> list[jobs.Job]:
         settings = workspace.config
         expectations.load(settings)  # a mistake in them is better found once, here, than by every job
         selected = cells.select(settings, selection.cell)
+        naming.require_frontends(selection.suite, settings, selected)
         jobs.check_limit(len(selected), shards or 1)
         pinned = plans.locks_of(settings, selected)
         arm_cpu = jobs.arm_cpu(settings, options.arm_profile, options.arm_runner)

@@ -112,6 +112,7 @@ class RunSession:
         options, workspace = self._options, self._workspace
         if options.plan:
             return plans.adopt(options.plan, workspace, self._cells, self._shards)
+        naming.require_frontends(options.suite, workspace.config, self._cells)
         chosen = options.cases(self._catalog)
         if self._library:
             chosen = [self._library.in_place_of_compiling(workspace, chosen)]

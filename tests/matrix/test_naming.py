@@ -39,6 +39,12 @@ def test_words_may_share_out_what_is_named(cli):
     assert (done.code, done.text.count("\tAbs")) == (0, 2), done.text
 
 
+@pytest.mark.parametrize("command", ["run", "plan"])
+def test_a_frontend_that_no_selected_cell_has_is_refused_before_any_cell_is_built(cli, command):
+    done = cli(f"{command} --suite all --suite paddle --cell tvm27-*")
+    assert (done.code, "--suite paddle applies to none" in done.text) == (2, True), done.text
+
+
 def test_a_suite_that_no_selected_cell_runs_is_not_hidden_by_another():
     cases = [Case(f"{kind}/a", kind, (), "", 0, suite=kind) for kind in ("onnx", "paddle")]
     naming.require_applicable(["onnx", "paddle"], cases, selection.select(config.load(), ["*"]))
