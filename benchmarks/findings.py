@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from harness.results import Mode, Outcome, Result
+from harness.results import Mode, NativePart, Outcome, Result
 from harness.suites import BUILT_IN, ON_REQUEST
 from matrix import config
 from matrix.cells import selection as cells
@@ -32,13 +32,17 @@ _KINDS = {
     "Crashes": (Outcome.CRASH, Outcome.TIMEOUT),
 }
 _FAILURES = ("wrong", "crash or timeout", "error", "unsupported", "broken")
-_MOVED = {"tvm": "TVM", "reference": "the reference", "both": "both"}
 
 _OPENING = f"""\
 {_FIRST_GENERATED}
 
-The run was on x86-64, with AArch64 under QEMU. A suite's row counts its cases that were really compared.
-The last five rows count the failures of all suites together.
+The run was on x86-64, with AArch64 under QEMU and in cross mode wherever that can serve. A suite's row counts
+its cases that were really compared. The last five rows count the failures of all suites together.
+"""
+_HARMLESS = """\
+Neither side is held against TVM. Plain `llvm` has FMA on AArch64 only. The references have other kernels
+there too, but [cross mode](performance.md#where-the-reference-and-the-judge-run) runs most of them on x86-64
+alone, so another mode shows more such differences.
 """
 
 Groups = dict[str, list[Result]]
@@ -64,10 +68,9 @@ def page(everything: Report) -> str:
         "These fail on one architecture of a stack alone, or in another way on each.\n",
         "".join(_one_sided(whole)),
         "## Harmless differences\n",
-        "Neither side is held against TVM. Plain `llvm` has FMA on AArch64 only, and the references have "
-        "other kernels there.\n",
+        _HARMLESS,
         "".join(_harmless(report)),
-        "Where the verdict is the same, bits may still differ. The report's filters list those cases.\n",
+        "TVM's bits differ far more often than the verdict does. The report's filters list those cases.\n",
         _bits(report),
     ]
     return "\n".join(parts)
@@ -151,10 +154,12 @@ def _one_sided(report: Report) -> Iterator[str]:
 
 
 def _harmless(report: Report) -> Iterator[str]:
+    """Only where each cell ran its own reference, as it does for the entry's command."""
     groups: Groups = defaultdict(list)
     for difference in _verdicts(report, failing=False):
         pair = [report.by_case[difference.case][cell] for cell in difference.cells]
-        groups[difference.message].append(max(pair, key=lambda result: result.outcome.severity))
+        if all(result.native_part is not NativePart.REFERENCE_AND_JUDGE for result in pair):
+            groups[difference.message].append(max(pair, key=lambda result: result.outcome.severity))
     for message, group in sorted(groups.items(), key=lambda item: (-_cases(item[1]), item[0])):
         example, where = _example(group), sorted({result.cell.partition("-")[0] for result in group})
         operators = [name for name, _ in Counter(r.operators[0] for r in group if r.operators).most_common()]
@@ -163,15 +168,17 @@ def _harmless(report: Report) -> Iterator[str]:
 
 
 def _bits(report: Report) -> str:
+    """Of TVM's outputs alone, since cross mode says nothing of how the references differ."""
     rows = []
     for stack in dict.fromkeys(cell.stack for cell in report.cells):
-        own = tuple(cell.id for cell in report.cells if cell.stack == stack)
-        ran = sum(all(row[cell].tvm_hash for cell in own) for row in report.by_case.values())
-        moved = Counter(
-            d.moved for d in report.architecture_differences if (d.kind, d.cells) == ("bits", own)
-        )
-        rows.append((stack, [ran, *(moved[who] for who in _MOVED)]))  # type: ignore[index]
-    return _table(["stack", "ran on both", *(f"{who} moved" for who in _MOVED.values())], rows)
+        own = [cell.id for cell in report.cells if cell.stack == stack]
+        hashes = [
+            {row[cell].tvm_hash for cell in own}
+            for row in report.by_case.values()
+            if all(cell in row and row[cell].tvm_hash for cell in own)
+        ]
+        rows.append((stack, [len(hashes), sum(len(distinct) > 1 for distinct in hashes)]))
+    return _table(["stack", "cases with outputs on both", "of those, with other bits"], rows)
 
 
 def _verdicts(report: Report, *, failing: bool) -> list[ArchitectureDifference]:
