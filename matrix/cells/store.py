@@ -91,7 +91,7 @@ class LayerStore:
         try:
             lock.acquire(timeout=3)
         except Timeout:
-            with self._progress.step(f"Waiting for {layer.label}, which is being built"):
+            with self._progress.step(f"Waiting for the build of {layer.label}"):
                 lock.acquire()
         try:
             yield
